@@ -25,5 +25,5 @@ lint: .venv/development
 	touch $@
 
 .venv/development: .venv/runtime
-	$(BIN)/pip install -q -e '.[llama,train,dev]'
+	$(BIN)/pip install -q -e '.[all,dev]'
 	touch $@

@@ -1,13 +1,19 @@
 """What the adapters add to daft-agent."""
 
-from daft_agent.errors import MissingTierError
-from daft_agent.plugins import Command, RuntimeFactory, hookimpl
+from functools import partial
+from importlib import import_module
+
+from daft_agent.errors import needing_tier
+from daft_agent.plugins import Command, Extension, RuntimeFactory, hookimpl
 from daft_agent.runtime import Report, Runtime
 
 
 @hookimpl
 def daft_agent_runtimes() -> list[RuntimeFactory]:
-    return [RuntimeFactory("llama", f"{__name__}:open_llama")]
+    return [
+        RuntimeFactory("llama", f"{__name__}:open_llama"),
+        RuntimeFactory("transformers", f"{__name__}:open_transformers"),
+    ]
 
 
 @hookimpl
@@ -19,10 +25,29 @@ def daft_agent_commands() -> list[Command]:
     ]
 
 
+@hookimpl
+def daft_agent_editors() -> list[Extension]:
+    return [Extension(name, f"{__name__}:serve_{name}") for name in ("lsp", "acp", "mcp")]
+
+
 def open_llama(model: str | None, report: Report) -> Runtime:
-    try:
+    with needing_tier("llama"):
         from daft_agent.adapters.runtimes.llama import LlamaRuntime
         from daft_agent.adapters.runtimes.weights import find_weights
-    except ModuleNotFoundError as error:
-        raise MissingTierError("llama", error) from error
     return LlamaRuntime(find_weights(model, report))
+
+
+def open_transformers(model: str | None, report: Report) -> Runtime:
+    with needing_tier("train"):
+        from daft_agent.adapters.runtimes.torch_runtime import TransformersRuntime
+        from daft_agent.adapters.runtimes.weights import find_folder
+    return TransformersRuntime(*find_folder(model, report))
+
+
+def _serve(protocol: str) -> None:
+    with needing_tier("editors"):
+        module = import_module(f"daft_agent.adapters.editors.{protocol}")
+    module.serve()
+
+
+serve_lsp, serve_acp, serve_mcp = (partial(_serve, name) for name in ("lsp", "acp", "mcp"))

@@ -3,16 +3,18 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Event
 
 
 class Budget:
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
+    def __init__(self, seconds: float, stop: Event | None = None) -> None:
+        """Once `stop` is set, no time is left."""
+        self.seconds, self._stop = seconds, stop or Event()
         self._deadline = time.monotonic() + seconds
 
     @property
     def left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0.0)
+        return 0.0 if self._stop.is_set() else max(self._deadline - time.monotonic(), 0.0)
 
     @property
     def spent(self) -> float:

@@ -15,6 +15,11 @@ class Settings:
     budget: float = 120.0
     test_memory: int = 2048
     """MiB for each process of a test run."""
+    lora: str | None = None
+    """A name, a folder or "none", in place of the active LoRA."""
+    train_after: int = 50
+    """New triples that start a background run."""
+    train_minutes: float = 20.0
 
 
 def cache_dir() -> Path:
@@ -45,6 +50,9 @@ def load_settings(repo: Repo) -> Settings:
         setting("test"),
         number("budget", Settings.budget),
         int(number("test-memory", Settings.test_memory)),
+        setting("lora"),
+        int(number("train-after", Settings.train_after)),
+        number("train-minutes", Settings.train_minutes),
     )
 
 

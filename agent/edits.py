@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from daft_agent.diff import Patch, apply
 from daft_agent.errors import DaftError, PatchError
+from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal, digest
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import discard_staged, read_files, write_files
@@ -29,11 +30,20 @@ def accept(repo: Repo, proposal: Proposal) -> None:
             write_files(repo.root, proposal.hashes, proposal.after)
         finally:
             _settle(repo, store)
+    installed().tell("accepted", repo=repo, proposal=proposal)
+
+
+def record(repo: Repo, proposal: Proposal) -> None:
+    """Store a proposal that an editor has applied itself, as if `accept` had."""
+    with open_store(repo) as store:
+        store.add(proposal, "accepted")
+    installed().tell("accepted", repo=repo, proposal=proposal)
 
 
 def reject(repo: Repo, proposal: Proposal) -> None:
     with open_store(repo) as store:
         store.add(proposal, "rejected")
+    installed().tell("rejected", repo=repo, proposal=proposal)
 
 
 def undo(repo: Repo) -> Patch:
@@ -49,7 +59,7 @@ def undo(repo: Repo) -> Patch:
             restored = current if current == edit.before else apply(edit.patch.reverse(), current)
         except PatchError as error:
             raise DaftError(f"nothing was undone, to keep your newer text: {error}") from error
-        store.mark(edit.id, "undoing")
+        store.mark(edit.id, "undoing", restored)
         try:
             write_files(repo.root, paths, restored)
         except OSError:

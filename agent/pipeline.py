@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from threading import Event
+from typing import NamedTuple
 
 from daft_agent.budget import Budget
 from daft_agent.config import Settings
+from daft_agent.diff import Files
 from daft_agent.edits import recover
 from daft_agent.errors import DaftError
+from daft_agent.extensions import approved, gather_context
 from daft_agent.guard.cheats import TestFiles
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.judge import Guard
 from daft_agent.guard.screen import guarded
-from daft_agent.locate.clues import Clues
+from daft_agent.locate.clues import Clues, Focus
 from daft_agent.locate.places import Place, find_places
-from daft_agent.plugins import Plugins
+from daft_agent.loras import Loras
+from daft_agent.plugins import installed
+from daft_agent.priority import repairing
 from daft_agent.proposal import Proposal
 from daft_agent.repo.git import Repo
 from daft_agent.runtime import OpenRuntime, Report
@@ -27,6 +33,16 @@ from daft_agent.verify.verifier import Verifier
 
 _LOADING_SECONDS = 3.0
 _PLACES_SEARCHED = 12
+
+
+class Editing(NamedTuple):
+    """What an editor adds to a repair. A runtime from its own `open_runtime` is left open."""
+
+    unsaved: Files
+    """Buffers, which stand in for their files."""
+    focus: Focus | None
+    stop: Event
+    """Setting it, from another thread, ends the repair."""
 
 
 @dataclass(frozen=True)
@@ -53,19 +69,23 @@ def repair(
     report: Report = lambda _: None,
     may_run_unconfined: Callable[[], bool] = lambda: False,
     open_runtime: OpenRuntime | None = None,
+    editing: Editing | None = None,
 ) -> Iterator[Repair]:
     """Search for edits that do what `instruction` says. The work tree is only read."""
-    if not instruction.strip():
-        raise DaftError("the issue text is empty")
+    unsaved, focus, stop = editing or Editing({}, None, Event())
+    budget, intent = Budget(settings.budget, stop), Intent(instruction)
+    clues = Clues(instruction, paths, unsaved=unsaved, focus=focus)
     recover(repo)
-    budget, intent, clues = Budget(settings.budget), Intent(instruction), Clues(instruction, paths)
     guard, verifier, tests = Guard.of(repo), None, None
     with ExitStack() as stack:
+        stack.enter_context(repairing())
+        clues = replace(clues, context=gather_context(repo, instruction))
         if settings.test:
             with budget.paused():
                 sandbox = require_sandbox(may_run_unconfined)
             report("Running the test as things stand")
             scratch = stack.enter_context(open_scratch(repo, sandbox, settings.test_memory))
+            scratch.unsaved, scratch.stop = unsaved, stop
             verifier = Verifier(scratch, settings.test, budget, report)
             clues = _with_failure(clues, verifier)
             tests = TestFiles(settings.test, paths, verifier.files_read)
@@ -73,15 +93,17 @@ def repair(
         places = _editable(find_places(repo, clues), tests, verifier, report)
         report("Loading the model")
         with budget.paused(after=_LOADING_SECONDS):
-            runtime = (open_runtime or Plugins().open_runtime)(settings.model, report)
-        stack.enter_context(closing(runtime))
+            runtime = (open_runtime or installed().open_runtime)(settings.model, report)
+        if editing is None or open_runtime is None:
+            stack.enter_context(closing(runtime))
+        lora = Loras(repo).active(runtime.name, settings.lora)
         from daft_agent.propose.stream import Proposer  # needs the tier that the runtime brought
 
-        proposer = Proposer(runtime, clues, intent, budget, report, tested=bool(verifier))
+        proposer = Proposer(runtime, lora, clues, intent, budget, report, tested=bool(verifier))
         proposals = guarded(proposer.proposals(places), guard, intent, tests)
         if verifier:
             proposals = verifier.passing(proposals)
-        yield Repair(proposals, places, budget, verifier)
+        yield Repair(approved(repo, proposals), places, budget, verifier)
 
 
 def _with_failure(clues: Clues, verifier: Verifier) -> Clues:

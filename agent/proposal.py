@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import MappingProxyType
 
 from daft_agent.diff import File, Files, Patch, compare
 
@@ -24,6 +25,12 @@ class Proposal:
     model: str = ""
     tests_pass: bool | None = None
     """None when no test ran."""
+    lora: str | None = None
+
+    def __post_init__(self) -> None:
+        # What the guard has passed must be what is applied, whoever sees it in between.
+        object.__setattr__(self, "before", MappingProxyType(dict(self.before)))
+        object.__setattr__(self, "after", MappingProxyType(dict(self.after)))
 
     @cached_property
     def patch(self) -> Patch:

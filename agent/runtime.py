@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,13 +24,7 @@ class Query(NamedTuple):
     scored: int = 1
 
 
-class Runtime(Protocol):
-    name: str
-    window: int
-    """The most tokens that the trunk and all its branches may hold together."""
-    width: int
-    """The most branches in one call."""
-
+class Tokenizer(Protocol):
     def encode(self, text: str) -> list[int]:
         """Tokens for plain text. Text that spells a control token stays text."""
 
@@ -38,6 +34,14 @@ class Runtime(Protocol):
     def chat_frame(self, system: str) -> tuple[list[int], list[int]]:
         """The tokens before the user's text, and those between it and the reply."""
 
+
+class Runtime(Tokenizer, Protocol):
+    name: str
+    window: int
+    """The most tokens that the trunk and all its branches may hold together."""
+    width: int
+    """The most branches in one call."""
+
     def read(self, query: Query) -> LogProbs:
         """Make `query` the trunk, reusing what it shares with the last. One row a scored token."""
 
@@ -45,6 +49,20 @@ class Runtime(Protocol):
         """Answer queries together. Each continues the trunk or a query of the previous call."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class TunableRuntime(Runtime, Protocol):
+    """A runtime that can serve a LoRA. A LoRA fits it if its base model is `name`."""
+
+    def branch_tuned(self, queries: Sequence[Query], lora: Path) -> list[LogProbs]:
+        """As `branch`, with the LoRA in the folder `lora` applied to what follows the trunk."""
+
+
+@runtime_checkable
+class StoppableRuntime(Protocol):
+    def stop_on(self, stop: Event) -> None:
+        """Once `stop` is set, give up the call in progress with CancelledError."""
 
 
 OpenRuntime = Callable[[str | None, Report], Runtime]

@@ -1,4 +1,4 @@
-"""Triples and rejections, in versioned SQLite under git's common directory."""
+"""The journal of edits and the triples, in versioned SQLite under git's common directory."""
 
 from __future__ import annotations
 
@@ -45,17 +45,54 @@ _MIGRATIONS = (
             tests_pass INTEGER)""",
         "CREATE TABLE mined_tips (walk TEXT NOT NULL, tip TEXT NOT NULL)",
     ),
+    (
+        # A triple's files are in git at the commit `base`, or else in triple_files.
+        """CREATE TABLE triples (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            fingerprint BLOB NOT NULL UNIQUE,
+            commit_id TEXT,
+            base TEXT,
+            time INTEGER NOT NULL,
+            instruction TEXT NOT NULL,
+            patch BLOB NOT NULL,
+            test BLOB,
+            tests_pass INTEGER,
+            source TEXT NOT NULL,
+            edit INTEGER,
+            withdrawn INTEGER NOT NULL DEFAULT 0)""",
+        "INSERT INTO triples SELECT NULL, *, 'mined', NULL, 0 FROM mined ORDER BY time",
+        "DROP TABLE mined",
+        "CREATE INDEX triples_by_commit ON triples (commit_id)",
+        "CREATE INDEX triples_by_time ON triples (time, id, withdrawn, tests_pass, source)",
+        """CREATE TABLE triple_files (
+            triple INTEGER NOT NULL REFERENCES triples ON DELETE CASCADE,
+            path BLOB NOT NULL,
+            mode INTEGER NOT NULL,
+            data BLOB NOT NULL,
+            PRIMARY KEY (triple, path))""",
+        "CREATE TABLE forgotten (key PRIMARY KEY)",
+        "ALTER TABLE edits ADD COLUMN lora TEXT",
+        "ALTER TABLE edits ADD COLUMN head TEXT",
+        "ALTER TABLE edits ADD COLUMN seen INTEGER NOT NULL DEFAULT 0",
+    ),
 )
 
 
 class Edit(NamedTuple):
-    """An accepted edit is a triple: `before`, `instruction` and `patch`."""
+    """A proposal that the user has answered."""
 
     id: int
     state: State
     instruction: str
     patch: Patch
     before: Files
+
+
+class Moment(NamedTuple):
+    """When an edit was made."""
+
+    time: float
+    head: str | None
 
 
 @contextmanager
@@ -76,6 +113,7 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
 def open_store(repo: Repo) -> Iterator[Store]:
     with connect(repo.state_dir / "store.sqlite") as connection:
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
         _migrate(connection)
         yield Store(connection, repo)
 
@@ -96,49 +134,82 @@ def _migrate(connection: sqlite3.Connection) -> None:
 
 class Store:
     def __init__(self, connection: sqlite3.Connection, repo: Repo) -> None:
-        self.connection = connection
+        self.connection, self._repo = connection, repo
         # Relative, so that undo still works after the repository is moved.
-        self._worktree = bytes(repo.git_dir.relative_to(repo.common_dir))
+        self.worktree = bytes(repo.git_dir.relative_to(repo.common_dir))
 
     def add(self, proposal: Proposal, state: State) -> int:
         texts = to_bytes(proposal.instruction), bytes(proposal.patch), to_bytes(proposal.model)
+        head = self._repo.commit_id("HEAD")
         with self.connection:
             (edit,) = self.connection.execute(
-                "INSERT INTO edits (state, worktree, instruction, patch, model, tests_pass)"
-                " VALUES (?, ?, ?, ?, ?, ?) RETURNING id",
-                (state, self._worktree, *texts, proposal.tests_pass),
+                "INSERT INTO edits (state, worktree, head, instruction, patch, model, lora,"
+                " tests_pass, created)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, strftime('%Y-%m-%d %H:%M:%f')) RETURNING id",
+                (state, self.worktree, head, *texts, proposal.lora, proposal.tests_pass),
             ).fetchone()
-            self.connection.executemany(
-                "INSERT INTO edit_files VALUES (?, ?, ?, ?)",
-                [
-                    (edit, to_bytes(path), file.mode, file.data)
-                    for path, file in proposal.before.items()
-                    if path in proposal.hashes
-                ],
+            before = proposal.before
+            self._keep_files(
+                edit, {path: before[path] for path in proposal.hashes if path in before}
             )
         return int(edit)
 
-    def mark(self, edit: int, state: State) -> None:
+    def mark(self, edit: int, state: State, before: Files | None = None) -> None:
+        """`before`: the files to put back if the command is killed."""
         with self.connection:
-            self.connection.execute("UPDATE edits SET state = ? WHERE id = ?", (state, edit))
+            self.connection.execute(
+                "UPDATE edits SET state = ?, seen = 0 WHERE id = ?", (state, edit)
+            )
+            if before is not None:
+                self._keep_files(edit, before)
+            if state == "undone":
+                self.connection.execute("DELETE FROM triples WHERE edit = ?", (edit,))
+
+    def scrub(self, edit: int) -> None:
+        """Erase the edit's text. Only a patch that `undo` may still need is left."""
+        self._keep_files(edit, {})
+        self.connection.execute(
+            "UPDATE edits SET instruction = x'', patch = iif(state = 'accepted', patch, x'')"
+            " WHERE id = ?",
+            (edit,),
+        )
 
     def edits(self, state: State, limit: int = -1) -> list[Edit]:
         """This work tree's edits in `state`, newest first."""
+        where = "state = ? AND worktree = ? ORDER BY id DESC LIMIT ?"
+        return list(self._edits(where, state, self.worktree, limit))
+
+    def unseen_edits(self) -> Iterator[Edit]:
+        """The settled edits that no earlier call gave, oldest first."""
+        where = "NOT seen AND state NOT IN ('applying', 'undoing')"
+        yield from self._edits(where)
+        self.connection.execute(f"UPDATE edits SET seen = 1 WHERE {where}")
+
+    def answers(self) -> dict[tuple[str, str | None], tuple[int, int]]:
+        """For each model and LoRA, how many proposals were kept, and how many were answered."""
         rows = self.connection.execute(
-            "SELECT id, instruction, patch FROM edits WHERE state = ? AND worktree = ?"
-            " ORDER BY id DESC LIMIT ?",
-            (state, self._worktree, limit),
+            "SELECT model, lora, sum(state = 'accepted' AND id NOT IN"
+            " (SELECT edit FROM triples WHERE withdrawn AND edit NOTNULL)), count(*)"
+            " FROM edits GROUP BY 1, 2"
         )
-        return [
-            Edit(
-                edit,
-                state,
-                to_text(instruction),
-                read_patch(patch, from_git=True),
-                self._before(edit),
-            )
-            for edit, instruction, patch in rows.fetchall()
-        ]
+        return {(to_text(model), lora): (kept, total) for model, lora, kept, total in rows}
+
+    def moment_of(self, edit: int) -> Moment:
+        query = "SELECT (julianday(created) - 2440587.5) * 86400, head FROM edits WHERE id = ?"
+        return Moment(*self.connection.execute(query, (edit,)).fetchone())
+
+    def _edits(self, where: str, *values: object) -> Iterator[Edit]:
+        query = f"SELECT id, state, instruction, patch FROM edits WHERE {where}"
+        for edit, state, instruction, raw in self.connection.execute(query, values).fetchall():
+            patch = read_patch(raw, from_git=True) if raw else Patch()
+            yield Edit(edit, state, to_text(instruction), patch, self._before(edit))
+
+    def _keep_files(self, edit: int, files: Files) -> None:
+        self.connection.execute("DELETE FROM edit_files WHERE edit = ?", (edit,))
+        self.connection.executemany(
+            "INSERT INTO edit_files VALUES (?, ?, ?, ?)",
+            [(edit, to_bytes(path), file.mode, file.data) for path, file in files.items()],
+        )
 
     def _before(self, edit: int) -> Files:
         rows = self.connection.execute(

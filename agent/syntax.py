@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
 from daft_agent.paths import suffix
@@ -30,6 +31,8 @@ _CLASSES = {
     "enum_declaration", "impl_item", "trait_item", "struct_item", "class_specifier", "type_spec",
 }  # fmt: skip
 _PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+# The servers parse in two threads, and CPython 3.11 keeps one recursion count for both.
+_PARSING = Lock()
 _FUNCTION_VALUES = {"arrow_function", "function_expression"}
 
 
@@ -91,7 +94,7 @@ def error_count(path: str, data: bytes) -> int:
 
 
 def parse_python(data: bytes) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
+    with _PARSING, warnings.catch_warnings(action="ignore"):
         return ast.parse(data)
 
 

@@ -105,6 +105,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--every", type=int, default=1, help="take every Nth task")
     parser.add_argument("--assertions", type=int, help="give only the first N; score on all")
+    parser.add_argument("--no-test", action="store_true", help="score the first proposal")
     parser.add_argument("--budget", default="60")
     parser.add_argument("--model", default="smollm2-1.7b")
     parser.add_argument("--aider", help="the path of aider, to run it instead")
@@ -123,8 +124,7 @@ def main() -> None:
                 program,
                 "fix",
                 text,
-                "--test",
-                TEST,
+                *([] if args.no_test else ["--test", TEST]),
                 "--yes",
                 "--json",
                 "--budget",

@@ -30,6 +30,8 @@ _RULES = (
     "generated",
     "binary",
     "duplicate",
+    "forgotten",
+    "secret",
     "tests_fail",
 )
 

@@ -8,17 +8,19 @@ from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from daft_agent.diff import REGULAR, File, canonical, read_patch, to_bytes, to_text
+from daft_agent.diff import to_bytes
 from daft_agent.errors import DaftError
+from daft_agent.finetune.kept import catch_up
 from daft_agent.finetune.mining import Mined, mine
-from daft_agent.repo.changes import files_at, shallow_edge
+from daft_agent.finetune.shards import to_line
+from daft_agent.finetune.triples import Entry, Triples, open_triples
+from daft_agent.repo.changes import shallow_edge
 from daft_agent.repo.git import Repo
-from daft_agent.store import Store, open_store
+from daft_agent.triple import Triple, fingerprint
 from daft_agent.verify.failure import why_not_started
 from daft_agent.verify.sandbox import Sandbox
 from daft_agent.verify.scratch import open_scratch
 
-EXPORT_FORMAT = 1
 _BATCH = 200
 
 
@@ -34,8 +36,9 @@ def update(repo: Repo, pull_requests: bool, test: TestRule | None) -> Counter[st
     counts: Counter[str] = Counter()
     head = repo.commit_id("HEAD")
     walk = json.dumps([pull_requests, test and test.command, shallow_edge(repo)])
-    with open_store(repo) as store:
-        database = store.connection
+    with open_triples(repo) as triples:
+        catch_up(triples)
+        database = triples.database
         done = [
             tip for (tip,) in database.execute("SELECT tip FROM mined_tips WHERE walk = ?", (walk,))
         ]
@@ -52,7 +55,7 @@ def update(repo: Repo, pull_requests: bool, test: TestRule | None) -> Counter[st
             # A test takes long, so each result is saved at once and a stopped run loses nothing.
             while batch := list(islice(found, 1 if test else _BATCH)):
                 with database:
-                    counts.update(_save(store, repo, triple, test) for triple in batch)
+                    counts.update(_save(triples, triple, test) for triple in batch)
             tips = repo.text(
                 "merge-base", "--independent", head, *filter(repo.commit_id, done)
             ).split()
@@ -61,34 +64,21 @@ def update(repo: Repo, pull_requests: bool, test: TestRule | None) -> Counter[st
                 database.executemany(
                     "INSERT INTO mined_tips VALUES (?, ?)", [(walk, tip) for tip in tips]
                 )
-        (counts["stored"],) = database.execute(
-            "SELECT count(*) FROM mined WHERE tests_pass IS NOT 0"
-        ).fetchone()
+        counts["stored"] = sum(triples.counts().values())
     return counts
 
 
-def _save(store: Store, repo: Repo, triple: Mined, test: TestRule | None) -> str:
+def _save(triples: Triples, mined: Mined, test: TestRule | None) -> str:
     """Store the triple and say what became of it. One that fails its tests stays, marked."""
-    key, command = triple.fingerprint, test and to_bytes(test.command)
-    known = store.connection.execute(
-        "SELECT test FROM mined WHERE fingerprint = ?", (key,)
-    ).fetchone()
-    if known and (not test or known[0] == command):
-        return "duplicate"
-    passes = _passes(repo, triple.commit, test) if test else None
-    store.connection.execute(
-        "INSERT OR REPLACE INTO mined VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            key,
-            triple.commit,
-            triple.base,
-            triple.time,
-            triple.instruction,
-            bytes(triple.patch),
-            command,
-            passes,
-        ),
-    )
+    triple, command = Triple({}, mined.instruction, mined.patch), test and to_bytes(test.command)
+    where = "source = 'mined' AND fingerprint = ? AND test IS NOT ?"
+    untested = triples.entries(where, fingerprint(mined.patch), command) if test else []
+    if not untested and (refusal := triples.why_refused(triple, mined.commit)):
+        return refusal
+    passes = _passes(triples.repo, mined.commit, test) if test else None
+    place = {"commit_id": mined.commit, "base": mined.base}
+    stored = untested[0].id if untested else triples.add(triple, "mined", mined.time)
+    triples.update(stored, **place, test=command, tests_pass=passes)
     return "tests_fail" if passes is False else "triples"
 
 
@@ -123,34 +113,16 @@ def export(repo: Repo, folder: Path, shard_size: int, seen: set[bytes]) -> Count
 
 
 def _rows(repo: Repo, seen: set[bytes], counts: Counter[str]) -> Iterator[str]:
-    query = (
-        "SELECT fingerprint, commit_id, base, instruction, patch, tests_pass FROM mined"
-        " WHERE tests_pass IS NOT 0 ORDER BY time, commit_id"
-    )
-    with open_store(repo) as store:
-        stored = store.connection.execute(query).fetchall()
-    for key, commit, base, instruction, raw, tests_pass in stored:
-        if key in seen:
-            continue
-        patch = read_patch(raw, from_git=True)
-        modes = {
-            change.old_path: change.old_mode or REGULAR for change in patch.files if change.old_path
-        }
-        before = {
-            path: File(file.data, modes[path]) for path, file in files_at(repo, base, modes).items()
-        }
-        if len(before) < len(modes):  # rewritten history that git has since collected
-            counts["gone"] += 1
-            continue
-        seen.add(key)
-        counts["exported"] += 1
-        row = {
-            "format": EXPORT_FORMAT,
-            "repository": repo.root.name,
-            "commit": commit,
-            "instruction": instruction,
-            "files": {path: to_text(file.data) for path, file in before.items()},
-            "patch": str(canonical(patch, before)),
-            "tests_pass": None if tests_pass is None else bool(tests_pass),
-        }
-        yield json.dumps(row) + "\n"
+    with open_triples(repo) as triples:
+        for triple in triples.load(reversed(triples.ids())):
+            entry, key = triples.entry(triple.id or 0), fingerprint(triple.patch)
+            if entry.commit and key not in seen:
+                seen.add(key)
+                counts["exported"] += 1
+                yield exported(repo, entry, triple)
+        counts.update(triples.unloadable)
+
+
+def exported(repo: Repo, entry: Entry, triple: Triple) -> str:
+    tests_pass = None if entry.tests_pass is None else bool(entry.tests_pass)
+    return to_line(triple, repository=repo.root.name, commit=entry.commit, tests_pass=tests_pass)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from daft_agent.diff import FilePatch, Patch, to_bytes
+from daft_agent.diff import FilePatch, Patch
 from daft_agent.guard.intent import without_trailers
 from daft_agent.paths import is_generated
 from daft_agent.repo.changes import Commit, commits, shallow_edge
@@ -40,19 +39,6 @@ class Mined(NamedTuple):
     instruction: str
     patch: Patch
 
-    @property
-    def fingerprint(self) -> bytes:
-        """The same for the same edit on any branch, wherever in the file it lands."""
-        parts = (
-            part
-            for change in self.patch.files
-            for part in (
-                f"{change.old_path}\0{change.new_path}\0{change.new_mode}",
-                *(line for hunk in change.hunks for line in hunk.lines if line[0] != " "),
-            )
-        )
-        return hashlib.sha256(to_bytes("".join(parts))).digest()
-
 
 def mine(
     repo: Repo,
@@ -71,15 +57,19 @@ def mine(
     unusable = dict.fromkeys(shallow_edge(repo), "shallow")
     for commit in commits(repo, *walk, *revisions):
         counts["commits"] += 1
-        unusable |= dict.fromkeys(_REVERTED.findall(commit.message), "revert")
-        result = unusable.get(commit.id) or _triple(commit, pull_requests, min_tokens, counts)
+        unusable |= dict.fromkeys(reverted_commits(commit), "revert")
+        result = unusable.get(commit.id) or to_triple(commit, pull_requests, min_tokens, counts)
         if isinstance(result, str):
             counts[result] += 1
         else:
             yield result
 
 
-def _triple(
+def reverted_commits(commit: Commit) -> list[str]:
+    return _REVERTED.findall(commit.message)
+
+
+def to_triple(
     commit: Commit, pull_requests: bool, min_tokens: int, counts: Counter[str]
 ) -> Mined | str:
     """The commit as a triple, or the rule that drops it."""

@@ -6,15 +6,13 @@ from pathlib import Path
 
 from daft_agent.cli.arguments import add_json, count
 from daft_agent.cli.output import note, printable
-from daft_agent.errors import DaftError, MissingTierError
+from daft_agent.errors import DaftError, needing_tier
 from daft_agent.finetune.guard_examples import commit_tasks, issue_tasks, make_examples, term_rarity
 from daft_agent.guard.weights import REFITTED_NAME, load_weights
 from daft_agent.repo.git import Repo
 
-try:
+with needing_tier("train"):
     from daft_agent.finetune.guard_fitting import fit, loss, untrained
-except ModuleNotFoundError as error:
-    raise MissingTierError("train", error) from error
 
 DEFAULT_COMMITS = 500
 _MIN_COMMITS = 100

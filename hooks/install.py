@@ -11,9 +11,10 @@ from daft_agent.hooks import BLOCKED
 from daft_agent.repo.git import Repo
 from daft_agent.signals import uninterrupted
 
-HOOKS = ("commit-msg", "pre-push")
+HOOKS = ("commit-msg", "post-commit", "pre-push")
 # -P: the repository is the current folder, and must not supply modules.
-RUNNER = shlex.join([sys.executable, "-P", "-m", "daft_agent.hooks"])
+_PYTHON = shlex.join([sys.executable, "-P"])
+RUNNER = f"{_PYTHON} -m daft_agent.hooks"
 
 _MARK = "# Written by `daft-agent hooks install`; `daft-agent hooks uninstall` removes it."
 _SHELL = re.compile(rb"#! *(\S*/(?:env +)?(?:ba|da|z|k)?sh(?: +-[eux]+)?) *\n")
@@ -27,9 +28,18 @@ case "$0" in *.legacy) grep -qs pre-commit.com "$earlier" && earlier= ;; esac
 if [ -x "$earlier" ]; then
     {feed}{run_earlier} "$@" || exit
 fi
-{feed}{runner} {hook} "$@"
+{ours}"""
+_GUARD = """{feed}{runner} {hook} "$@"
 # Any other failure is our own, and does not block.
 [ $? -ne {blocked} ]
+"""
+# No Python starts unless periodic training is on, and then nothing waits for it.
+_QUEUE = """state="$(git rev-parse --git-common-dir)/daft-agent"
+[ -d "$state" ] || mkdir -m 700 "$state"
+git rev-parse HEAD >>"$state/commits"
+if [ -e "$state/auto-train" ]; then
+    nohup nice -n 19 {python} -m daft_agent train --if-due </dev/null >/dev/null 2>&1 &
+fi
 """
 
 
@@ -96,16 +106,16 @@ def _script(hook: str, earlier: Path) -> str:
     text = earlier.read_bytes() if earlier.is_file() else b""
     shell = _SHELL.match(text) if _READS_OWN_NAME.search(text) else None
     has_input = hook == "pre-push"
+    feed = '{ [ -z "$refs" ] || printf \'%s\\n\' "$refs"; } | ' if has_input else ""
+    ours = _QUEUE if hook == "post-commit" else _GUARD
     return _SCRIPT.format(
         mark=_MARK,
-        hook=hook,
         earlier=_earlier(Path(hook)),
         read="refs=$(cat)" if has_input else "",
-        feed='{ [ -z "$refs" ] || printf \'%s\\n\' "$refs"; } | ' if has_input else "",
+        feed=feed,
         # husky and its like look at $0 to learn which hook they are, so they are given ours.
         run_earlier=f'{os.fsdecode(shell[1])} -c "$(cat "$earlier")" "$0"'
         if shell
         else '"$earlier"',
-        runner=RUNNER,
-        blocked=BLOCKED,
+        ours=ours.format(feed=feed, runner=RUNNER, python=_PYTHON, hook=hook, blocked=BLOCKED),
     )

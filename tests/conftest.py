@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ settings.load_profile("quick")
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parent.parent
 SMALL_MODEL = "smollm2-135m"
+SAMPLE = "def área(r):\n    # It's 3.14159 <ok>\n\treturn 2024 * r ** 2\n"
 
 
 class Project:
@@ -105,6 +107,41 @@ def small_model():
     return find_weights(SMALL_MODEL, print)
 
 
+@pytest.fixture(scope="session")
+def llama_folder(small_model):
+    from daft_agent.adapters.runtimes.weights import find_folder
+
+    return find_folder(SMALL_MODEL, print)[1]
+
+
+@pytest.fixture(scope="session")
+def qwen_folder(tmp_path_factory):
+    """A Qwen2 model with random weights."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("qwen")
+    tokenizer = transformers.Qwen2Tokenizer().train_new_from_iterator([SAMPLE] * 9, 300)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    config = transformers.Qwen2Config(
+        vocab_size=320,
+        hidden_size=64,
+        intermediate_size=96,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        max_position_embeddings=1024,
+        rope_theta=1e6,
+        eos_token_id=tokenizer.eos_token_id,
+    )
+    model = transformers.Qwen2ForCausalLM(config)
+    for parameter in model.parameters():
+        parameter.data += 0.15 * torch.randn_like(parameter)
+    model.to(torch.bfloat16).save_pretrained(folder, max_shard_size="100KB")
+    return folder
+
+
 def assert_one_line_error(done, cause):
     assert done.returncode == 2, done.stderr
     assert b"Traceback" not in done.stderr
@@ -128,3 +165,32 @@ def release(tmp_path_factory):
     ):
         copy.git(*command.split())
     return copy
+
+
+@pytest.fixture
+def plug_in(tmp_path, monkeypatch):
+    """Makes a module a plug-in for the commands that the test runs. `scripted` is one already."""
+    site = Project(tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", f"{site.root}{os.pathsep}{SOURCE / 'tests'}")
+
+    def add(name, source=None):
+        site.write({f"{name}.py": source} if source else {})
+        site.write(
+            {
+                f"{name}-1.dist-info/METADATA": f"Name: {name}\nVersion: 1\n",
+                f"{name}-1.dist-info/entry_points.txt": f"[daft_agent]\n{name} = {name}\n",
+            }
+        )
+
+    add("scripted")
+    return add
+
+
+def reply_of(done):
+    assert done.returncode == 0, done.stderr.decode()
+    return json.loads(done.stdout)
+
+
+def triples_of(project):
+    listed = reply_of(project.daft("triples", "list", "--json"))["triples"]
+    return [reply_of(project.daft("triples", "show", str(each["id"]), "--json")) for each in listed]

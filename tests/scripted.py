@@ -1,9 +1,13 @@
 """A runtime that always wants to write a given reply, for testing what surrounds a model."""
 
+import os
+import time
+
 import numpy as np
 
 from daft_agent.config import Settings
 from daft_agent.pipeline import repair
+from daft_agent.plugins import RuntimeFactory, hookimpl
 
 END, TURN = 256, 257
 
@@ -63,3 +67,22 @@ def propose(project, instruction, reply, paths=(), report=lambda _: None, **sett
         open_runtime=lambda *_: runtime,
     ) as search:
         return list(search.proposals)
+
+
+class Slow(Scripted):
+    """Takes a fifth of a second for each call, and finds nothing for a long time."""
+
+    def read(self, query):
+        time.sleep(0.2)
+        return super().read(query)
+
+
+def open_echo(model, report):
+    """`--model echo:REPLY`. With NOISY set it prints, as a careless library would."""
+    os.write(1, b"noise from C\n" * bool(os.environ.get("NOISY")))
+    return Slow("x" * 200) if model == "slow" else Scripted(model + "\n```")
+
+
+@hookimpl
+def daft_agent_runtimes():
+    return [RuntimeFactory("echo", "scripted:open_echo")]

@@ -6,55 +6,21 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from conftest import SMALL_MODEL, assert_one_line_error
-from huggingface_hub import snapshot_download
+from conftest import SAMPLE, SMALL_MODEL, assert_one_line_error
 
 from daft_agent import DaftError
 from daft_agent.adapters.runtimes import weights
-from daft_agent.adapters.runtimes.catalogue import CATALOGUE
 from daft_agent.adapters.runtimes.convert import convert
 from daft_agent.adapters.runtimes.llama import LlamaRuntime
+from daft_agent.plugins import installed
 from daft_agent.runtime import Query
 
-CODE = "def área(r):\n    # It's 3.14159 <ok>\n\treturn 2024 * r ** 2\n"
 
-
-@pytest.fixture(scope="module")
-def runtime(small_model):
-    opened = LlamaRuntime(small_model)
+@pytest.fixture(scope="module", params=["llama", "transformers"])
+def runtime(request):
+    opened = installed().open_runtime(f"{request.param}:{SMALL_MODEL}", print)
     yield opened
     opened.close()
-
-
-@pytest.fixture(scope="module")
-def llama_folder(small_model):
-    return snapshot_download(
-        CATALOGUE[SMALL_MODEL].repository, allow_patterns=["*.json", "model.safetensors"]
-    )
-
-
-@pytest.fixture(scope="module")
-def qwen_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("qwen")
-    tokenizer = transformers.Qwen2Tokenizer().train_new_from_iterator([CODE] * 9, 300)
-    tokenizer.save_pretrained(folder)
-    torch.manual_seed(0)
-    config = transformers.Qwen2Config(
-        vocab_size=320,
-        hidden_size=64,
-        intermediate_size=96,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        max_position_embeddings=1024,
-        rope_theta=1e6,
-        eos_token_id=tokenizer.eos_token_id,
-    )
-    model = transformers.Qwen2ForCausalLM(config)
-    for parameter in model.parameters():
-        parameter.data += 0.15 * torch.randn_like(parameter)
-    model.to(torch.bfloat16).save_pretrained(folder, max_shard_size="100KB")
-    return folder
 
 
 @pytest.mark.parametrize("architecture", ["llama_folder", "qwen_folder"])
@@ -62,10 +28,10 @@ def test_converted_weights_agree_with_transformers(request, architecture, tmp_pa
     folder = type(tmp_path)(request.getfixturevalue(architecture))
     convert(folder, tmp_path / "model.gguf")
     ours = LlamaRuntime(tmp_path / "model.gguf")
-    tokens = ours.encode(CODE)
+    tokens = ours.encode(SAMPLE)
     assert tokens == transformers.PreTrainedTokenizerFast(
         tokenizer_file=str(folder / "tokenizer.json")
-    ).encode(CODE)
+    ).encode(SAMPLE)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     expected = model(torch.tensor([tokens])).logits[0].log_softmax(-1).detach().numpy()
     assert np.abs(ours.read(Query(tokens, len(tokens))) - expected).max() < 0.15
@@ -89,12 +55,32 @@ def test_a_folder_is_converted_once_and_a_failure_leaves_nothing(
 
 
 def test_branches_score_as_if_read_alone(runtime):
-    trunk = runtime.encode(CODE * 2)
+    trunk = runtime.encode(SAMPLE * 2)
     queries = [Query([*trunk[:cut], 300 + cut, 400], 2) for cut in (5, 20, 40)]
     runtime.read(Query(trunk))
     runtime.branch([Query(query.tokens[:-1]) for query in queries])
     for query, rows in zip(queries, runtime.branch(queries), strict=True):
         assert np.abs(np.exp(rows) - np.exp(runtime.read(query))).max() < 0.05
+
+
+def test_the_runtimes_give_the_same_tokens(runtime, small_model):
+    other = LlamaRuntime(small_model)
+    assert runtime.chat_frame("Be brief.") == other.chat_frame("Be brief.")
+    for text in (SAMPLE, "-", " ", "    x = 'e\u0301'\n", "--- a.py\n", "<|im_end|>"):
+        assert runtime.encode(text) == other.encode(text)
+    other.close()
+
+
+def test_a_stopped_runtime_gives_up_and_works_again(small_model):
+    runtime, stop = LlamaRuntime(small_model), threading.Event()
+    query = Query(runtime.encode(SAMPLE))
+    runtime.stop_on(stop)
+    stop.set()
+    with pytest.raises(DaftError, match="cancelled"):
+        runtime.read(query)
+    stop.clear()
+    assert np.exp(runtime.read(query)).sum() == pytest.approx(1, abs=0.01)
+    runtime.close()
 
 
 def test_control_tokens_in_text_stay_text(runtime):

@@ -39,9 +39,7 @@ def _convert(folder: Path, target: Path) -> int:
     writer = gguf.GGUFWriter(target, config["model_type"], use_temp_file=False)
     _add_shape(writer, config)
     _add_vocabulary(writer, folder, config)
-    names = gguf.get_tensor_name_map(
-        _ARCHITECTURES[config["model_type"]], config["num_hidden_layers"]
-    )
+    names = tensor_names(config)
     parameters = 0
     for name, shard in _tensors(shards):
         shape = shard.get_slice(name).get_shape()
@@ -56,9 +54,18 @@ def _convert(folder: Path, target: Path) -> int:
     writer.write_ti_data_to_file()
     for name, shard in _tensors(shards):
         tensor = shard.get_tensor(name)
-        writer.write_tensor_data(_rotary_order(name, tensor, config).astype(_dtype(tensor.ndim)))
+        writer.write_tensor_data(rotary_order(name, tensor, config).astype(_dtype(tensor.ndim)))
     writer.close()
     return parameters
+
+
+def tensor_names(config: Json) -> gguf.TensorNameMap:
+    if config["model_type"] not in _ARCHITECTURES:
+        raise DaftError(
+            f"only Llama and Qwen2 models work here, and this is {config['model_type']}"
+        )
+    architecture = _ARCHITECTURES[config["model_type"]]
+    return gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
 
 
 def _tensors(shards: list[Path]) -> Iterator[tuple[str, Any]]:
@@ -72,7 +79,7 @@ def _dtype(dimensions: int) -> np.dtype[Any]:
     return np.dtype(np.float32 if dimensions == 1 else np.float16)
 
 
-def _rotary_order(name: str, tensor: NDArray[Any], config: Json) -> NDArray[Any]:
+def rotary_order(name: str, tensor: NDArray[Any], config: Json) -> NDArray[Any]:
     """llama.cpp rotates neighbouring rows of a Llama head; transformers pairs its two halves."""
     if config["model_type"] != "llama" or not (".q_proj." in name or ".k_proj." in name):
         return tensor

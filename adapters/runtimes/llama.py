@@ -4,12 +4,15 @@ import ctypes
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event
 
 import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
-from daft_agent.errors import DaftError
+from daft_agent.adapters.runtimes.weights import name_of
+from daft_agent.errors import CancelledError, DaftError
+from daft_agent.loras import GGUF_FILE
 from daft_agent.runtime import Query
 from daft_agent.signals import uninterrupted
 
@@ -19,6 +22,7 @@ _WIDTH = 16
 _BATCH = 128
 _TRUNK = 0
 _ERROR_LEVEL = 4
+_ABORTED = 2
 _errors: list[str] = []
 
 
@@ -32,7 +36,9 @@ class LlamaRuntime:
     width = _WIDTH
 
     def __init__(self, path: Path) -> None:
-        self.name = path.stem.replace("--", "/")
+        self.name = name_of(path)
+        self._loras: dict[Path, llama.llama_adapter_lora_p] = {}
+        self._lora: Path | None = None
         self._held: dict[int, list[int]] = {_TRUNK: []}
         # ctypes would swallow a KeyboardInterrupt raised inside the log callback.
         with uninterrupted():
@@ -77,6 +83,10 @@ class LlamaRuntime:
             llama.llama_free(self._context)
             llama.llama_model_free(self._model)
 
+    def stop_on(self, stop: Event) -> None:
+        self._is_stopped = llama.ggml_abort_callback(lambda _: stop.is_set())
+        llama.llama_set_abort_callback(self._context, self._is_stopped, ctypes.c_void_p(0))
+
     def encode(self, text: str) -> list[int]:
         return self._tokenize(text.encode(errors="replace"), control=False)
 
@@ -105,14 +115,45 @@ class LlamaRuntime:
         return self._tokenize(before, control=True, first=True), self._tokenize(after, control=True)
 
     def read(self, query: Query) -> NDArray[np.float32]:
-        for sequence in self._held.keys() - {_TRUNK}:
-            self._forget(sequence)
+        self._apply(None)
+        self._forget_branches()
         kept = self._reusable(query, _TRUNK)
         llama.llama_memory_seq_rm(self._memory, _TRUNK, kept, -1)
         del self._held[_TRUNK][kept:]
         return self._decode({_TRUNK: query})[0]
 
     def branch(self, queries: Sequence[Query]) -> list[NDArray[np.float32]]:
+        self._apply(None)
+        return self._branch(queries)
+
+    def branch_tuned(self, queries: Sequence[Query], lora: Path) -> list[NDArray[np.float32]]:
+        self._apply(lora)
+        return self._branch(queries)
+
+    def _apply(self, lora: Path | None) -> None:
+        if lora == self._lora:
+            return
+        self._forget_branches()
+        with uninterrupted():
+            if lora and lora not in self._loras:
+                _errors.clear()
+                loaded = llama.llama_adapter_lora_init(self._model, os.fsencode(lora / GGUF_FILE))
+                if not loaded:
+                    cause = next(iter(_errors), "unreadable")
+                    raise DaftError(f"{lora / GGUF_FILE} is not a usable LoRA: {cause}")
+                self._loras[lora] = loaded
+            chosen = [self._loras[lora]] if lora else []
+            adapters = (llama.llama_adapter_lora_p_ctypes * 1)(*chosen)  # type: ignore[misc]
+            llama.llama_set_adapters_lora(
+                self._context, adapters, len(chosen), (ctypes.c_float * 1)(1.0)
+            )
+            self._lora = lora
+
+    def _forget_branches(self) -> None:
+        for sequence in self._held.keys() - {_TRUNK}:
+            self._forget(sequence)
+
+    def _branch(self, queries: Sequence[Query]) -> list[NDArray[np.float32]]:
         earlier = list(self._held)
         free = [sequence for sequence in range(1 + 2 * _WIDTH) if sequence not in earlier]
         assigned = dict(zip(free, queries, strict=False))
@@ -158,6 +199,8 @@ class LlamaRuntime:
             batch.n_seq_id[index], batch.seq_id[index][0] = 1, sequence
         with uninterrupted():
             if status := llama.llama_decode(self._context, batch):
+                if status == _ABORTED:
+                    raise CancelledError
                 raise DaftError(f"llama.cpp could not run {self.name} (status {status})")
             for sequence, _, token, _ in items:
                 self._held[sequence].append(token)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from daft_agent.adapters.runtimes.catalogue import CATALOGUE, DEFAULTS
 from daft_agent.config import cache_dir
@@ -14,7 +15,9 @@ from daft_agent.runtime import Report
 # Below this, four bits cost much accuracy and save little time.
 _FOUR_BIT_FROM_PARAMETERS = 10**9
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_HUB_FILE = re.compile(r"tokenizer(?:_config)?\.json|chat_template\.jinja|model[\w-]*\.safetensors")
+_HUB_FILE = re.compile(
+    r"tokenizer(?:_config)?\.json|chat_template\.jinja|model[\w-]*\.safetensors(?:\.index\.json)?"
+)
 
 
 class RefusedError(DaftError):
@@ -25,25 +28,76 @@ def cached_path(repository: str) -> Path:
     return cache_dir() / "models" / f"{repository.replace('/', '--')}.gguf"
 
 
-def find_weights(model: str | None, report: Report) -> Path:
-    """The GGUF file for a catalogue name, a Hugging Face id, a folder or a GGUF file."""
-    if model is None:
-        return _default(report)
+class Source(NamedTuple):
+    name: str
+    """What a LoRA records as its base model."""
+    origin: str | Path
+    """A Hugging Face id, a folder or a GGUF file."""
+
+
+def find_source(model: str) -> Source:
     # Before paths, so that a cloned repository cannot stand in for a catalogue model.
     for name, entry in CATALOGUE.items():
         if model.lower() in (name, entry.repository.lower()):
-            return _build(cached_path(entry.repository), entry.repository, report)
+            return Source(entry.repository, entry.repository)
     path = Path(model).expanduser()
     if path.is_file():
-        return path
+        return Source(name_of(path), path)
     if path.is_dir():
-        return _build(cached_path(f"{path.resolve().name}-{_stamp(path)}"), path, report)
+        return Source(f"{path.resolve().name}-{_stamp(path)}".replace("--", "/"), path)
     if _HUB_ID.fullmatch(model) and not model.endswith(".gguf"):
-        return _build(cached_path(model), model, report)
+        return Source(model, model)
     raise DaftError(
         f"the model {model} is no file, folder or Hugging Face id, and not one of: "
         + ", ".join(CATALOGUE)
     )
+
+
+def model_name(model: str | None) -> str:
+    """As `find_weights` would find it, but with nothing downloaded."""
+    if model:
+        return find_source(model).name
+    defaults = [CATALOGUE[name].repository for name in DEFAULTS]
+    return next((name for name in defaults if cached_path(name).exists()), defaults[0])
+
+
+def name_of(weights: Path) -> str:
+    return weights.stem.replace("--", "/")
+
+
+def find_weights(model: str | None, report: Report) -> Path:
+    """The GGUF file for a catalogue name, a Hugging Face id, a folder or a GGUF file."""
+    if model is None:
+        return _default(report)
+    name, origin = find_source(model)
+    if isinstance(origin, Path) and origin.is_file():
+        return origin
+    return _build(cached_path(name), origin, report)
+
+
+def find_folder(model: str | None, report: Report) -> tuple[str, Path]:
+    """The model's name, and its safetensors folder."""
+    name, origin = find_source(model or name_of(_default(report)))
+    if isinstance(origin, str):
+        return name, _downloaded(origin) or _download(origin, report)
+    if origin.is_file():
+        raise DaftError(f"{model} is a GGUF file; give the model's Hugging Face id or its folder")
+    return name, origin
+
+
+def _downloaded(repository: str) -> Path | None:
+    """The hub's cached folder, if it was downloaded whole. Asks no server."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(repository, "config.json")
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    shards = [path.name for path in folder.glob("model*.safetensors")]
+    total = re.search(r"-of-(\d+)", "".join(shards))
+    is_whole = len(shards) == (int(total[1]) if total else 1)
+    has_index = not total or (folder / "model.safetensors.index.json").exists()
+    return folder if is_whole and has_index and len([*folder.glob("tokenizer*")]) > 1 else None
 
 
 def _default(report: Report) -> Path:

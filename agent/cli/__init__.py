@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from daft_agent.cli.output import note
-from daft_agent.errors import DaftError
+from daft_agent.errors import DaftError, blamed_on
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -41,15 +41,19 @@ def _dispatch(argv: list[str]) -> int:
     # Git hooks import this package for its output alone, and must start fast.
     from argparse import ArgumentParser
 
-    from daft_agent.plugins import Plugins
+    from daft_agent.plugins import installed
 
-    commands = {command.name: command for command in Plugins().commands()}
+    commands = {command.name: command for command in installed().commands()}
     if argv and argv[0] in commands:
         command = commands[argv[0]]
         parser = ArgumentParser(f"daft-agent {command.name}", description=command.summary)
-        module = command.load()
+        module = installed().load_command(command)
         module.configure(parser)
-        return module.run(parser.parse_intermixed_args(argv[1:]))
+        args = parser.parse_intermixed_args(argv[1:])
+        if command.module.startswith("daft_agent."):
+            return module.run(args)
+        with blamed_on(f"the command {command.name}", apart_from=(DaftError, OSError, SystemExit)):
+            return module.run(args)
     from importlib.metadata import version
 
     parser = ArgumentParser(

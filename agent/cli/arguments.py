@@ -8,10 +8,15 @@ from pathlib import Path
 from daft_agent.errors import DaftError
 from daft_agent.guard.intent import MAX_CHARACTERS
 from daft_agent.repo.git import Repo
+from daft_agent.repo.worktree import path_in
 
 
 def add_json(parser: _ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", help="a catalogue name, Hugging Face id, folder or GGUF file")
 
 
 def add_no_sandbox(parser: ArgumentParser) -> None:
@@ -41,11 +46,8 @@ def read_text(argument: str) -> str:
 
 def repository_path(repo: Repo, given: str) -> str:
     """A path from the command line, with links followed, from the top of the work tree."""
-    target = Path(given).resolve()
-    if not target.is_relative_to(repo.root):
-        raise DaftError(f"{given} leads outside the repository")
-    path = target.relative_to(repo.root).as_posix()
-    if not target.exists():
+    path = path_in(repo.root, Path(given).absolute())
+    if not (repo.root / path).exists():
         is_sparse = repo.text("ls-files", "-t", "--", path).startswith("S")
         raise DaftError(
             f"{given} " + ("is outside the sparse checkout" if is_sparse else "does not exist")

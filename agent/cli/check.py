@@ -2,7 +2,6 @@
 
 import json
 import sys
-import tempfile
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from pathlib import Path
@@ -13,10 +12,10 @@ from daft_agent.cli.output import note, printable, show_patch
 from daft_agent.diff import read_patch
 from daft_agent.diff.read import MAX_PATCH_BYTES
 from daft_agent.errors import DaftError
-from daft_agent.guard.check import check, check_commits
+from daft_agent.guard.check import check, check_commits, check_uncommitted
 from daft_agent.guard.judgement import Judgement, Verdict
 from daft_agent.paths import is_inside
-from daft_agent.repo.changes import staged, with_everything_staged
+from daft_agent.repo.changes import staged
 from daft_agent.repo.git import NoRepositoryError, Repo
 from daft_agent.repo.worktree import read_files
 
@@ -94,11 +93,10 @@ def _judge_patch(name: str, message: str | None) -> Judgement:
 
 def _judge_uncommitted(args: Namespace, message: str | None) -> Judgement:
     repo = Repo.open()
-    with tempfile.TemporaryDirectory(prefix="daft-agent-") as folder:
-        repo = with_everything_staged(repo, Path(folder)) if args.worktree else repo
-        return check(
-            repo, staged(repo, repo.commit_id("HEAD"), binary=args.strip), _instruction(message)
-        )
+    if args.worktree:
+        return check_uncommitted(repo, _instruction(message), binary=args.strip)
+    change = staged(repo, repo.commit_id("HEAD"), binary=args.strip)
+    return check(repo, change, _instruction(message))
 
 
 def _instruction(message: str | None) -> str:

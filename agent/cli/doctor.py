@@ -19,16 +19,19 @@ def configure(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
+def _tier(command: str, tier: str, *modules: str) -> tuple[str, str | None, str]:
+    found = f"the {tier} tier is installed" if all(map(find_spec, modules)) else None
+    return command, found, f"in a clone of daft-agent, run: pip install '.[{tier}]'"
+
+
 def run(args: Namespace) -> int:
     sandbox = find_sandbox()
     checks = [
         ("git", shutil.which("git"), "install git"),
         ("fix", find_spec("llama_cpp") and "the llama tier is installed", _GET_LLAMA),
-        (
-            "refit",
-            find_spec("lightgbm") and "the train tier is installed",
-            "in a clone of daft-agent, run: pip install '.[train]'",
-        ),
+        _tier("train", "train", "torch", "peft", "lightgbm"),
+        _tier("serve", "editors", "pygls", "acp", "mcp"),
+        _tier("refit", "train", "lightgbm"),
         (
             "sandbox",
             sandbox and sandbox.name,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from daft_agent.cli import review
-from daft_agent.cli.arguments import add_json, add_no_sandbox, read_text, repository_path
+from daft_agent.cli.arguments import add_json, add_model, add_no_sandbox, read_text, repository_path
 from daft_agent.cli.output import note, show_patch
 from daft_agent.cli.progress import Progress
 from daft_agent.config import Settings, load_settings, positive
@@ -37,7 +37,8 @@ def configure(parser: ArgumentParser) -> None:
         type=positive,
         help=f"time to search (default {Settings.budget:.0f})",
     )
-    parser.add_argument("--model", help="a catalogue name, Hugging Face id, folder or GGUF file")
+    add_model(parser)
+    parser.add_argument("--lora", help="a LoRA's name or folder, or none; default: the active one")
     add_no_sandbox(parser)
     add_json(parser)
 
@@ -46,7 +47,7 @@ def run(args: Namespace) -> int:
     repo = Repo.open()
     text = read_text(args.text)
     paths = tuple(repository_path(repo, path) for path in args.paths)
-    given = {name: getattr(args, name) for name in ("model", "test", "budget")}
+    given = {name: getattr(args, name) for name in ("model", "lora", "test", "budget")}
     flags = {name: value for name, value in given.items() if value is not None}
     settings, progress = replace(load_settings(repo), **flags), Progress()
     consent = partial(review.agrees_to_no_sandbox, args.no_sandbox, progress.hide)
@@ -60,6 +61,7 @@ def run(args: Namespace) -> int:
             "patch": str(proposal.patch) if proposal else "",
             "tests_pass": proposal.tests_pass if proposal else (False if settings.test else None),
             "applied": applied,
+            "lora": proposal.lora if proposal else None,
             "candidates_tested": search.tested,
         }
         print(json.dumps(result))

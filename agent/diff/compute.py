@@ -59,7 +59,7 @@ def _file_patch(old_path: str, old: File | None, new_path: str, new: File | None
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[Hunk]:
     groups: list[list[_Change]] = []
-    for change in _changes(old, new):
+    for change in changed_runs(old, new):
         if groups and change[0] - groups[-1][-1][1] <= 2 * CONTEXT:
             groups[-1].append(change)
         else:
@@ -74,7 +74,8 @@ def _hunks(old: list[str], new: list[str]) -> Iterator[Hunk]:
         yield Hunk(offset, (*lines, *(" " + line for line in old[position : position + CONTEXT])))
 
 
-def _changes(old: list[str], new: list[str]) -> Iterator[_Change]:
+def changed_runs(old: list[str], new: list[str]) -> Iterator[_Change]:
+    """Each run of old lines that changes, as its start and end, and the lines in its place."""
     # difflib is quadratic at worst, so it sees only the part that differs.
     head = _shared_length(old, new)
     tail = _shared_length(old[head:][::-1], new[head:][::-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from daft_agent.background import in_background
 from daft_agent.diff import File, FilePatch, Files, Patch, apply, place
@@ -11,7 +12,16 @@ from daft_agent.guard.intent import Intent
 from daft_agent.guard.judge import Guard
 from daft_agent.guard.judgement import Judgement
 from daft_agent.paths import is_inside
-from daft_agent.repo.changes import Change, Commit, commits, files_at, history, shallow_edge
+from daft_agent.repo.changes import (
+    Change,
+    Commit,
+    commits,
+    files_at,
+    history,
+    shallow_edge,
+    staged,
+    with_everything_staged,
+)
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import read_files
 
@@ -41,6 +51,15 @@ def check(
     if patch is change:
         before |= _files_that_fit(repo, patch, paths, before)
     return (guard or Guard.of(repo)).judge(patch, intent, before, co_changes)
+
+
+def check_uncommitted(repo: Repo, instruction: str, *, binary: bool = False) -> Judgement:
+    """All work since HEAD, new files too. `binary`: with the data of binary files."""
+    import tempfile  # 4 ms that a git hook does not need
+
+    with tempfile.TemporaryDirectory(prefix="daft-agent-") as folder:
+        repo = with_everything_staged(repo, Path(folder))
+        return check(repo, staged(repo, repo.commit_id("HEAD"), binary=binary), instruction)
 
 
 def check_commits(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from daft_agent.guard.judgement import Judgement, Verdict
 from daft_agent.guard.needs import Need, find_needs
 from daft_agent.guard.omega import expected_files, omega
 from daft_agent.guard.relevance import assess
+from daft_agent.guard.rules import Rule, find_rules, objection
 from daft_agent.guard.scope import FILE_NAME, Scope, load_scope, matching
 from daft_agent.guard.units import Unit, split_units
 from daft_agent.guard.weights import Weights, load_weights
@@ -36,12 +37,13 @@ Findings = dict[int, Finding]
 class Guard:
     weights: Weights
     scope: Scope
+    rules: Sequence[Rule] = ()
 
     @classmethod
     def of(cls, repo: Repo | None) -> Guard:
         if repo is None:
-            return cls(load_weights(), Scope())
-        return cls(load_weights(repo.state_dir), load_scope(repo.root))
+            return cls(load_weights(), Scope(), find_rules(None))
+        return cls(load_weights(repo.state_dir), load_scope(repo.root), find_rules(repo.state_dir))
 
     def judge(
         self, patch: Patch, intent: Intent, before: Files, history: Callable[[], History] = list
@@ -62,6 +64,9 @@ class Guard:
                 undecided = [unit for unit in units if not findings.keys() >= _keys(unit)]
                 findings = self._by_relevance(undecided, intent, expected, history()) | findings
             findings |= _by_need(units, findings)
+        for change, hunk, _ in entries if self.rules else ():
+            if reason := objection(self.rules, change, hunk, intent.text):
+                findings[id(hunk or change)] = Finding(False, 1.0, reason)
         unjudged = Finding(True, 0.0, reasons.why_unjudged(intent))
         verdicts = [
             Verdict(change, hunk, line, *findings.get(id(hunk or change), unjudged))

@@ -3,10 +3,20 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
+from daft_agent.diff import Files
+from daft_agent.errors import DaftError
 from daft_agent.words import STOP_WORDS, identifiers
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})|(?<![\w./\\-])([\w./\\-]+\.\w+):(\d{1,9})')
+
+
+class Focus(NamedTuple):
+    """The lines, from zero, that the user points at."""
+
+    path: str
+    lines: range
 
 
 @dataclass(frozen=True)
@@ -19,11 +29,19 @@ class Clues:
     failure: str = ""
     """The gist of it."""
     files_read: frozenset[str] = field(default_factory=frozenset)
+    context: str = ""
+    """What plug-ins know of the problem."""
+    unsaved: Files = field(default_factory=dict)
+    focus: Focus | None = None
+
+    def __post_init__(self) -> None:
+        if not self.instruction.strip():
+            raise DaftError("the issue text is empty")
 
     @cached_property
     def frames(self) -> list[tuple[str, int]]:
         """The path, as printed, and the line from zero of each traceback frame."""
-        found = _FRAME.findall(f"{self.instruction}\n{self.output}")
+        found = _FRAME.findall(f"{self.instruction}\n{self.context}\n{self.output}")
         frames = [
             ((a or b).replace("\\", "/").removeprefix("./"), int(m or n) - 1)
             for a, m, b, n in found
@@ -31,7 +49,9 @@ class Clues:
         return list(dict.fromkeys(frames))
 
     def lines_in(self, path: str) -> list[int]:
-        """The lines of `path` that frames point at."""
+        """The lines of `path` that the user or frames point at."""
+        if self.focus and self.focus.path == path:
+            return list(self.focus.lines)
         installed = "/" + path.removeprefix("src/")
         return [
             line

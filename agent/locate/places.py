@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from daft_agent import paths as kinds
 from daft_agent.diff import File
-from daft_agent.locate.clues import Clues
+from daft_agent.locate.clues import Clues, Focus
 from daft_agent.locate.index import rank_files, rank_texts
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import list_files, read_files
@@ -41,12 +41,14 @@ class Place:
 
 def find_places(repo: Repo, clues: Clues) -> list[Place]:
     """The places in the likeliest files, best first."""
-    query = f"{clues.instruction}\n{clues.failure}"
+    query = f"{clues.instruction}\n{clues.failure}\n{clues.context}"
     by_words = rank_files(repo, list_files(repo), query)
+    by_words |= {path: by_words.get(path, 0.0) for path in clues.unsaved}
     priors = {path: words + _file_evidence(path, clues) for path, words in by_words.items()}
     best = sorted(filter(clues.allows, priors), key=lambda path: (-priors[path], path))
     opened = read_files(repo.root, best[:_FILES_OPENED])
-    places = [place for path, file in opened.items() for place in _split(path, file)]
+    opened |= {path: file for path, file in clues.unsaved.items() if path in best[:_FILES_OPENED]}
+    places = [place for path, file in opened.items() for place in split_file(path, file)]
     matches = rank_texts([(f"{place.owner} {place.name}", place.text) for place in places], query)
     tested = set(identifiers(clues.failure)) | _names_in_failing_tests(repo, by_words, clues)
     namesakes = Counter(place.name for place in places)
@@ -59,7 +61,14 @@ def find_places(repo: Repo, clues: Clues) -> list[Place]:
         )
         for place, match in zip(places, matches, strict=True)
     ]
-    return _follow_calls(places)
+    places = _follow_calls(places)
+    return [place for place in places if _is_in_focus(place, clues.focus)] or places
+
+
+def _is_in_focus(place: Place, focus: Focus | None) -> bool:
+    if focus is None or focus.path != place.path:
+        return False
+    return focus.lines.start < place.lines.stop and place.lines.start < focus.lines.stop
 
 
 def _file_evidence(path: str, clues: Clues) -> float:
@@ -92,7 +101,7 @@ def _names_in_failing_tests(repo: Repo, paths: dict[str, float], clues: Clues) -
     return {
         name
         for path, file in read_files(repo.root, tests).items()
-        for place in _split(path, file)
+        for place in split_file(path, file)
         for line in clues.lines_in(path)
         if line in place.lines
         for name in identifiers("".join(file.lines[place.lines.start : line + 1]))
@@ -117,7 +126,8 @@ def _follow_calls(places: list[Place]) -> list[Place]:
     return sorted(map(raised, ranked), key=lambda place: -place.score)
 
 
-def _split(path: str, file: File) -> Iterator[Place]:
+def split_file(path: str, file: File) -> Iterator[Place]:
+    """The file's functions, and the stretches between them."""
     found = symbols(path, file.data)
     classes = [symbol for symbol in found if not symbol.is_function]
 

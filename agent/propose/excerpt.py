@@ -79,6 +79,14 @@ class Excerpt:
                 self._insert(extra, end, changes)
         return changes
 
+    def text_after(self, changes: Changes) -> str:
+        """How the excerpt reads with the changes: the reverse of `changes`."""
+        lines = (
+            changes.get(-1 if line.number is None else line.number, (shown,))
+            for line, shown in zip(self.lines, self.shown, strict=True)
+        )
+        return _UNDECODED.sub("?", "\n".join(text for texts in lines for text in texts))
+
     def edited(self, changes: Changes) -> File:
         """The file with the changes. New lines end as their neighbours do; other bytes stay."""
         lines = list(self.file.lines)

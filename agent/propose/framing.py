@@ -35,7 +35,7 @@ def frame(
         group, numbers = [first], _numbers(first, intent, count)
         if _size(first, numbers, count) > cap:
             for window in _windows(first, numbers, clues, intent, count, cap):
-                yield _excerpt(group, window, clues, intent)
+                yield _excerpt(group, window, clues.lines_in(first.path), intent)
             continue
         for other in [place for place in left if place.path == first.path]:
             if other.score >= first.score - _COMPANY_MARGIN:
@@ -45,7 +45,25 @@ def frame(
                     left.remove(other)
         with_context = numbers | _context(group)
         fits = _size(first, with_context, count) <= cap
-        yield _excerpt(group, with_context if fits else numbers, clues, intent)
+        yield _excerpt(group, with_context if fits else numbers, clues.lines_in(first.path), intent)
+
+
+def frame_lines(
+    places: list[Place], needed: set[int], intent: Intent, count: Count, cap: int
+) -> Excerpt | None:
+    """The places of one file as `frame` shows them, less the lines farthest from `needed`.
+
+    None if the needed lines alone are over the cap.
+    """
+    first = places[0]
+    numbers = needed.union(*(_numbers(place, intent, count) for place in places))
+    if _size(first, numbers | _context(places), count) <= cap:
+        numbers |= _context(places)
+    elif _size(first, numbers, count) > cap:
+        nearest = sorted(numbers, key=lambda n: min(abs(n - other) for other in needed))
+        sizes = accumulate(count(first.file.lines[n]) for n in nearest[:cap])
+        numbers = {n for n, size in zip(nearest, sizes, strict=False) if size <= cap}
+    return _excerpt(places, numbers, [], intent) if needed <= numbers else None
 
 
 def narrow(text: str, about: str, count: Count, cap: int) -> str:
@@ -121,11 +139,10 @@ def _windows(
     return sorted(filter(None, windows), key=fit, reverse=True)
 
 
-def _excerpt(group: list[Place], numbers: set[int], clues: Clues, intent: Intent) -> Excerpt:
+def _excerpt(group: list[Place], numbers: set[int], framed: list[int], intent: Intent) -> Excerpt:
     first = group[0]
     docstrings = frozenset(n for place in group for n in _docstring(place, intent))
     weights = {n: place.score - first.score for place in group for n in place.lines}
-    framed = clues.lines_in(first.path)
     lines: list[Line] = []
     previous: int | None = None
     for number in sorted(numbers):

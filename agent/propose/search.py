@@ -15,7 +15,7 @@ from daft_agent.propose.branches import Branch, Lines, Rewrite, Scored, likelies
 from daft_agent.propose.excerpt import Changes, Excerpt
 from daft_agent.propose.prompt import SYSTEM, Rendering
 from daft_agent.propose.view import View
-from daft_agent.runtime import Runtime
+from daft_agent.runtime import Query, Runtime
 
 _FIRST_WIDTH, _WIDTH = 4, 8
 _STEPS_BEFORE_REQUEST = 28
@@ -57,7 +57,7 @@ class Queue(Generic[T]):
 
 
 class Search:
-    """Iterating yields candidates, and None between steps so that the caller can stop."""
+    """Its two stages yield candidates, and None between steps so that the caller can stop."""
 
     def __init__(
         self,
@@ -69,10 +69,10 @@ class Search:
         edits_prose: bool,
     ) -> None:
         self._runtime, self._tested = runtime, tested
-        before, between = runtime.chat_frame(SYSTEM)
-        self._reading = View(runtime, before, excerpt, rendering, edits_prose)
-        request = runtime.encode(rendering.request) + between + runtime.encode(rendering.answer)
-        context = self._reading.context + self._reading.tokens + request
+        self._reading = View(
+            runtime, runtime.chat_frame(SYSTEM)[0], excerpt, rendering, edits_prose
+        )
+        context = self._reading.context + self._reading.tokens + rendering.turn(runtime)
         self._rewrite = View(runtime, context, excerpt.without_docstrings(), rendering, edits_prose)
         self._room = runtime.window - len(self._rewrite.context + self._rewrite.tokens)
         self._waiting: Queue[Branch] = Queue()
@@ -80,11 +80,17 @@ class Search:
         self._running: list[Branch] = []
         self._started: set[tuple[type, View, int, tuple[int, ...]]] = set()
 
-    def __iter__(self) -> Iterator[Candidate | None]:
+    def before_request(self) -> Iterator[Candidate | None]:
         yield from self._reading.read(self._first_body_line())
         if self._tested:
             self._enqueue(self._reading, None)
             yield from self._run(_FIRST_WIDTH, _STEPS_BEFORE_REQUEST)
+
+    def restore(self) -> None:
+        """Read again what a LoRA's prompt has pushed out, in the middle of `after_request`."""
+        self._runtime.read(Query(self._rewrite.context + self._rewrite.tokens[:-1], 0))
+
+    def after_request(self) -> Iterator[Candidate | None]:
         yield from self._rewrite.read()
         self._waiting, self._ready = Queue(), Queue()
         self._enqueue_rewrite()

@@ -1,23 +1,25 @@
-"""Share the time among excerpts, and turn what the search finds into proposals."""
+"""Share the time among excerpts, and turn what the search and the LoRA find into proposals."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 
 from daft_agent.budget import Budget
-from daft_agent.diff import File
 from daft_agent.errors import DaftError
 from daft_agent.guard.intent import Intent
 from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import Place
+from daft_agent.loras import Lora
 from daft_agent.proposal import Proposal
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.propose.framing import CODE_TOKENS, INSTRUCTION_TOKENS, frame, narrow
 from daft_agent.propose.prompt import render
 from daft_agent.propose.search import Candidate, Queue, Search
 from daft_agent.propose.sieve import Sieve
-from daft_agent.runtime import Report, Runtime
+from daft_agent.propose.tuned import Attempt, Tuned, ranked
+from daft_agent.runtime import Report, Runtime, TunableRuntime
 
 _MAX_EXCERPTS = 6
 _LEAST_SHARE = 0.3
@@ -25,11 +27,13 @@ _LEAST_SHARE = 0.3
 _REPORT_SECONDS = 10
 _MIN_WINDOW = 512
 _PAIRED, _PAIR_COST = 5, 3.0
+_RIVAL_MARGIN, _RIVAL_TOKENS = 0.5, 160
 
 
 @dataclass(frozen=True)
 class Proposer:
     runtime: Runtime
+    lora: Lora | None
     clues: Clues
     intent: Intent
     budget: Budget
@@ -51,46 +55,68 @@ class Proposer:
             if self.budget.left:
                 share = weights[index] / sum(weights[index:])
                 seconds = max(self.budget.left * share, self.budget.seconds * _LEAST_SHARE)
-                yield from self._search(excerpt, max(self.budget.left - seconds, 0.0))
+                shown = [excerpt, *islice(self._rivals(excerpt, excerpts[index + 1 :]), 1)]
+                yield from self._search(shown, max(self.budget.left - seconds, 0.0))
 
     def _count(self, text: str) -> int:
         return len(self.runtime.encode(text))
 
-    def _search(self, excerpt: Excerpt, seconds_to_leave: float) -> Iterator[Proposal]:
-        self.report(f"Reading {excerpt.title}")
-        reported = self.budget.spent
-        for score, file in self._edits(excerpt):
+    def _rivals(self, excerpt: Excerpt, others: list[Excerpt]) -> Iterator[Excerpt]:
+        """Short excerpts of other files that rank about as high. A LoRA may edit them too."""
+        for other in others:
+            is_close = other.path != excerpt.path and other.score > excerpt.score - _RIVAL_MARGIN
+            if is_close and self._count(other.text) <= _RIVAL_TOKENS:
+                yield other
+
+    def _search(self, shown: list[Excerpt], seconds_to_leave: float) -> Iterator[Proposal]:
+        self.report(f"Reading {shown[0].title}")
+        reported, files = self.budget.spent, {excerpt.path: excerpt.file for excerpt in shown}
+        seen: set[int] = set()
+
+        def is_late() -> bool:
+            return self.budget.left <= seconds_to_leave
+
+        for attempt in self._attempts(shown, is_late):
             if self.budget.spent >= reported + _REPORT_SECONDS:
                 reported = self.budget.spent
-                self.report(f"Searching {excerpt.title}")
-            if file:
-                before, after = {excerpt.path: excerpt.file}, {excerpt.path: file}
-                yield Proposal(self.clues.instruction, before, after, score, self.runtime.name)
-            if self.budget.left <= seconds_to_leave:
+                self.report(f"Searching {shown[0].title}")
+            if attempt and attempt.key not in seen:
+                seen.add(attempt.key)
+                before = {path: files[path] for path in attempt.files}
+                yield Proposal(
+                    self.clues.instruction,
+                    before,
+                    attempt.files,
+                    attempt.score,
+                    self.runtime.name,
+                    lora=self.lora.name if self.lora else None,
+                )
+            if is_late():
                 return
 
-    def _edits(self, excerpt: Excerpt) -> Iterator[tuple[float, File | None]]:
-        rendering = render(excerpt, *self._request(excerpt))
-        sieve = Sieve(excerpt, self.intent)
-        best: list[Candidate] = []
-        pairs: Queue[Candidate] = Queue()
-        for candidate in Search(
-            self.runtime, excerpt, rendering, tested=self.tested, edits_prose=self.intent.prose
-        ):
-            file = candidate and sieve.passes(candidate.changes)
-            yield (candidate.score if candidate else 0.0), file
-            if not (candidate and file and self.tested):
-                continue
-            # Two bugs in one function fail every single edit, so the best are also tried in pairs.
-            if len(best) < _PAIRED or candidate.score > best[_PAIRED - 1].score:
-                for other in best[:_PAIRED]:
-                    if not other.changes.keys() & candidate.changes.keys():
-                        score = min(other.score, candidate.score) - _PAIR_COST
-                        pairs.push(score, Candidate(score, {**other.changes, **candidate.changes}))
-                best = sorted([*best, candidate], key=lambda each: -each.score)
-            while pairs.best >= candidate.score:
-                pair = pairs.pop()
-                yield pair.score, sieve.passes(pair.changes)
+    def _attempts(
+        self, shown: list[Excerpt], is_late: Callable[[], bool]
+    ) -> Iterator[Attempt | None]:
+        """None between steps, so that the caller can stop."""
+        excerpt, runtime = shown[0], self.runtime
+        request = self._request(excerpt)
+        rendering = render(excerpt, *request)
+        search = Search(
+            runtime, excerpt, rendering, tested=self.tested, edits_prose=self.intent.prose
+        )
+        sifted = _Sifter(excerpt, self.intent, pairs=self.tested)
+        early, late = sifted(search.before_request()), sifted(search.after_request())
+        if not (self.lora and isinstance(runtime, TunableRuntime)):
+            yield from chain(early, late)
+            return
+        tuned = partial(Tuned, runtime, self.lora, shown, request, self.intent)
+        yield from early
+        if self.tested:
+            yield from tuned().write()
+        else:
+            yield from ranked(late, tuned, is_late)
+            search.restore()
+        yield from late
 
     def _request(self, excerpt: Excerpt) -> tuple[str, str]:
         cap = min(INSTRUCTION_TOKENS, self.runtime.window // 8)
@@ -99,4 +125,43 @@ class Proposer:
             self.report(
                 f"The text is long; the model reads the {cap} tokens that say most about this code."
             )
-        return instruction, narrow(self.clues.failure, excerpt.text, self._count, cap // 2)
+        context, failure = (
+            narrow(text, excerpt.text, self._count, cap // 2)
+            for text in (self.clues.context, self.clues.failure)
+        )
+        return f"{instruction}\n{context}".rstrip("\n"), failure
+
+
+class _Sifter:
+    """Turns the search's candidates into attempts, through the sieve."""
+
+    def __init__(self, excerpt: Excerpt, intent: Intent, pairs: bool) -> None:
+        self._excerpt, self._sieve, self._makes_pairs = excerpt, Sieve(excerpt, intent), pairs
+        self._best: list[Candidate] = []
+        self._pairs: Queue[Candidate] = Queue()
+
+    def __call__(self, candidates: Iterable[Candidate | None]) -> Iterator[Attempt | None]:
+        for candidate in candidates:
+            attempt = candidate and self._attempt(candidate)
+            yield attempt
+            if candidate and attempt and self._makes_pairs:
+                self._pair(candidate)
+                while self._pairs.best >= candidate.score:
+                    yield self._attempt(self._pairs.pop())
+
+    def _attempt(self, candidate: Candidate) -> Attempt | None:
+        path, file = self._excerpt.path, self._sieve.passes(candidate.changes)
+        if file is None:
+            return None
+        text = self._excerpt.text_after(candidate.changes)
+        return Attempt(candidate.score, {path: text}, {path: file})
+
+    def _pair(self, candidate: Candidate) -> None:
+        """Two bugs in one function fail every single edit, so the best are also tried in pairs."""
+        if len(self._best) < _PAIRED or candidate.score > self._best[_PAIRED - 1].score:
+            for other in self._best[:_PAIRED]:
+                if not other.changes.keys() & candidate.changes.keys():
+                    score = min(other.score, candidate.score) - _PAIR_COST
+                    changes = {**other.changes, **candidate.changes}
+                    self._pairs.push(score, Candidate(score, changes))
+            self._best = sorted([*self._best, candidate], key=lambda each: -each.score)

@@ -43,7 +43,7 @@ class View:
         self.piece = cache(runtime.piece)
         self.text = excerpt.text.encode()
         self.closing = rendering.closing.encode()
-        tokens = runtime.encode(rendering.opening + excerpt.text + rendering.closing)
+        tokens = runtime.encode(rendering.code(excerpt.text))
         pieces = [self.piece(token) for token in tokens]
         whole = b"".join(pieces)
         if not whole.endswith(self.text + self.closing):

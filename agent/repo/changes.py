@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class Commit:
         subject = self.message.partition("\n")[0]
         return f"{self.id[:10]} {subject}"
 
-    @property
+    @cached_property
     def change(self) -> Change:
         return Change(_parse(self.diff), self.parents[0] if self.parents else None)
 

@@ -29,6 +29,15 @@ def list_files(repo: Repo, *, ignored: bool = False) -> list[str]:
     return paths
 
 
+def path_in(root: Path, given: Path) -> str:
+    """`given`, absolute or from `root`, as a path in the work tree with its links followed."""
+    target = root / given if "\0" in str(given) else (root / given).resolve()
+    path = target.relative_to(root).as_posix() if target.is_relative_to(root) else ""
+    if path != "." and not is_inside(path):
+        raise DaftError(f"{given} leads outside the repository")
+    return path
+
+
 def locate_inside(root: Path, path: str) -> Path:
     """Where `path` is, if that is below `root`, outside `.git` and reached through no link."""
     if not is_inside(path):

@@ -8,7 +8,10 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
+
+from daft_agent.errors import CancelledError
 
 MAX_OUTPUT_BYTES = 16 * 2**20
 _KEPT_BYTES = 2**16
@@ -34,6 +37,7 @@ def run_limited(
     environment: Mapping[str, str],
     seconds: float,
     memory_mib: int,
+    stop: Event,
 ) -> Run:
     # The data limit, not the address-space one, which Node, Go and the JVM cannot start under.
     limits = f"ulimit -c 0; ulimit -f {_MAX_FILE_BLOCKS}; ulimit -d {memory_mib * 1024}"
@@ -54,19 +58,23 @@ def run_limited(
         start_new_session=True,
     ) as process:
         try:
-            status, output = _watch(process, started + seconds)
+            status, output = _watch(process, started + seconds, stop)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
     return Run(status, output.decode(errors="replace"), time.monotonic() - started)
 
 
-def _watch(process: subprocess.Popen[bytes], deadline: float) -> tuple[int | None, bytes]:
+def _watch(
+    process: subprocess.Popen[bytes], deadline: float, stop: Event
+) -> tuple[int | None, bytes]:
     assert process.stdout
     tail, size = b"", 0
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ)
         while size <= MAX_OUTPUT_BYTES and (left := deadline - time.monotonic()) > 0:
+            if stop.is_set():
+                raise CancelledError
             if selector.select(min(left, _POLL_SECONDS)):
                 chunk = os.read(process.stdout.fileno(), _KEPT_BYTES)
                 tail, size = (tail + chunk)[-_KEPT_BYTES:], size + len(chunk)

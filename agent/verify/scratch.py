@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import accumulate, count
 from pathlib import Path
+from threading import Event
 
 from daft_agent.diff import Files
 from daft_agent.repo.changes import check_out
@@ -39,6 +40,10 @@ class Scratch:
 
     def __init__(self, repo: Repo, folder: Path, sandbox: Sandbox, memory_mib: int) -> None:
         self.folder = folder
+        self.stop = Event()
+        """Setting it ends a run."""
+        self.unsaved: Files = {}
+        """An editor's buffers, which stand in for their files."""
         self.root = folder / "tree" / (repo.root.name or "root")
         self._repo, self._sandbox, self._memory_mib = repo, sandbox, memory_mib
         self._real = repo.root
@@ -65,7 +70,7 @@ class Scratch:
     def run(self, command: str, seconds: float) -> Run:
         prefix, command = self._sandbox.prefix(self.folder), self._translate(command)
         return run_limited(
-            prefix, command, self.root, self._environment(), seconds, self._memory_mib
+            prefix, command, self.root, self._environment(), seconds, self._memory_mib, self.stop
         )
 
     def _translate(self, text: str) -> str:
@@ -91,6 +96,7 @@ class Scratch:
 
     def show(self, files: Files) -> None:
         """Make the copy the work tree plus `files`, whatever the last run did to it."""
+        files = {**self.unsaved, **files}
         for path in self._edited - self._copied.keys():
             locate_inside(self.root, path).unlink(missing_ok=True)
         for path, stamp in self._copied.items():

@@ -1,0 +1,1 @@
+"""Servers for the protocols that editors and other agents speak."""
