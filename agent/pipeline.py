@@ -78,7 +78,6 @@ def repair(
     recover(repo)
     guard, verifier, tests = Guard.of(repo), None, None
     with ExitStack() as stack:
-        stack.enter_context(repairing())
         clues = replace(clues, context=gather_context(repo, instruction))
         if settings.test:
             with budget.paused():
@@ -96,6 +95,7 @@ def repair(
             runtime = (open_runtime or installed().open_runtime)(settings.model, report)
         if editing is None or open_runtime is None:
             stack.enter_context(closing(runtime))
+        stack.enter_context(repairing())  # not sooner: a sleeping run may be converting our model
         lora = Loras(repo).active(runtime.name, settings.lora)
         from daft_agent.propose.stream import Proposer  # needs the tier that the runtime brought
 

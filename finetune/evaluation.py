@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from daft_agent.diff import Files
+from daft_agent.diff import File, Files
 from daft_agent.finetune.lessons import Lesson
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.judge import Guard
@@ -13,6 +13,7 @@ from daft_agent.guard.weights import load_weights
 from daft_agent.loras import Lora
 from daft_agent.proposal import Proposal
 from daft_agent.propose.drafts import NEXT_HUNK, Edit, first_draft
+from daft_agent.propose.tuned import WIDTH
 from daft_agent.propose.writer import Writer
 from daft_agent.runtime import TunableRuntime
 from daft_agent.syntax import language, program
@@ -34,7 +35,7 @@ def attempt(runtime: TunableRuntime, lora: Lora | None, lesson: Lesson) -> Outco
     objective = lora.card.objective if lora else "file"
     draft = first_draft(objective, lesson.draft.excerpts)
     writer = Writer(runtime, lesson.prompt, draft, lora.folder if lora else None)
-    written = filter(None, writer.write(1 if objective == "file" else 3))
+    written = filter(None, writer.write(1 if objective == "file" else WIDTH))
     _, edit = max(written, key=lambda each: each[0], default=(0.0, {}))
     before = {excerpt.path: excerpt.file for excerpt in draft.excerpts.values()}
     instruction = lesson.triple.instruction
@@ -44,7 +45,7 @@ def attempt(runtime: TunableRuntime, lora: Lora | None, lesson: Lesson) -> Outco
     screened = guarded([proposal], Guard(load_weights(), Scope()), Intent(instruction), None)
     related = set(real.patch.paths)
     return Outcome(
-        all(_is_same(path, proposal.after, real.after) for path in before),
+        is_same_program(proposal.after, real.after),
         bool(proposal.patch),
         not related.issuperset(proposal.patch.paths),
         any(not related.issuperset(each.patch.paths) for each in screened),
@@ -84,6 +85,8 @@ def _edited(lesson: Lesson, edit: Edit) -> Files:
     }
 
 
-def _is_same(path: str, ours: Files, real: Files) -> bool:
-    trees = [program(path, files[path].data) for files in (ours, real)]
-    return ours[path] == real[path] or (trees[0] is not None and trees[0] == trees[1])
+def is_same_program(ours: Files, real: Files) -> bool:
+    def identity(path: str, file: File) -> object:
+        return program(path, file.data) or file
+
+    return all(identity(path, ours[path]) == identity(path, file) for path, file in real.items())

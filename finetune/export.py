@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import gguf
@@ -38,5 +39,6 @@ def export(model: PeftModel, base: Path, card: Card, folder: Path) -> None:
     writer.close()
     card.save(folder)
     for path in folder.iterdir():
+        shutil.copymode(folder / GGUF_FILE, path)  # safetensors makes its file private
         with path.open("rb") as stream:
             os.fsync(stream.fileno())

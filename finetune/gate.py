@@ -1,26 +1,21 @@
 """Decide, on the runtime that will serve it, whether a new LoRA replaces the active weights."""
 
-import tomllib
-from collections.abc import Iterator, Sequence
-from importlib.resources import files
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from daft_agent.diff import File, compare
 from daft_agent.errors import DaftError
+from daft_agent.finetune.general import general_triples, is_repaired
 from daft_agent.finetune.lessons import Lesson, Teacher
 from daft_agent.loras import Lora
 from daft_agent.plugins import installed
-from daft_agent.propose.prompt import SYSTEM, render
 from daft_agent.runtime import Query, Report, TunableRuntime
 from daft_agent.triple import Triple
 
 _LEAST_GAIN = 0.01
-_TOLERATED_REPAIRS = 1
-_TOLERATED_LOSS = 1.2
-"""The set is small, and a harmless LoRA moves it this much."""
+# The general set is small, and a harmless LoRA moves it this much.
+_TOLERATED_REPAIRS, _TOLERATED_LOSS = 1, 0.05
 
 
 class Mark(NamedTuple):
@@ -30,8 +25,6 @@ class Mark(NamedTuple):
     """-log p of the whole reply."""
     written_loss: float
     """The part of it that falls on new text."""
-    is_exact: bool
-    """Whether greedy decoding gives the reply."""
 
 
 class Verdict(NamedTuple):
@@ -42,10 +35,12 @@ class Verdict(NamedTuple):
     held_out: int
     held_out_better: int
     general: int
-    repairs_before: int
-    repairs_after: int
     general_loss_before: float
     general_loss_after: float
+    repairs_before: int | None
+    """None when the losses have already decided."""
+    repairs_after: int | None
+    judged_on: str
 
 
 def open_tunable(model: str | None, report: Report) -> TunableRuntime:
@@ -57,86 +52,66 @@ def open_tunable(model: str | None, report: Report) -> TunableRuntime:
     return runtime
 
 
-def general_triples() -> Iterator[Triple]:
-    text = (files("daft_agent.finetune") / "data" / "general.toml").read_text("utf-8")
-    repair: dict[str, Any]
-    for repair in tomllib.loads(text)["repair"]:
-        texts = repair["code"], repair["code"].replace(repair["old"], repair["new"])
-        before, after = ({repair["path"]: File(text.encode())} for text in texts)
-        yield Triple(before, repair["instruction"], compare(before, after))
-
-
-def judge(
-    runtime: TunableRuntime,
-    active: Lora | None,
-    new: Lora,
-    held_out: Sequence[Triple],
-    report: Report,
-) -> Verdict:
-    """`active` is None for the untuned model."""
-    general, sides = list(general_triples()), (active, new)
-    own, tokens, _ = _marks(runtime, sides, held_out, "held-out triples", report)
-    others, _, written = _marks(runtime, sides, general, "general repairs", report)
-    before, after = (sum(mark.loss for mark in side) / tokens for side in own)
-    better = sum(fresh.loss < old.loss for old, fresh in zip(*own, strict=True))
-    losses = [sum(mark.written_loss for mark in side) / written for side in others]
-    repairs = [sum(mark.is_exact for mark in side) for side in others]
-    if active is None:
-        report("Trying the untuned model's own rewrites")
-        repairs[0] = sum(_rewrites_exactly(runtime, triple) for triple in general)
-    rules = {
-        "its loss on the held-out triples is no lower": after <= before * (1 - _LEAST_GAIN),
-        "it is better on too few of the held-out triples": 2 * better > len(held_out),
-        "it makes fewer of the general repairs": repairs[1] >= repairs[0] - _TOLERATED_REPAIRS,
-        "its loss on the general repairs is higher": losses[1] <= losses[0] * _TOLERATED_LOSS,
-    }
-    broken = [reason for reason, holds in rules.items() if not holds]
-    figures = before, after, len(held_out), better, len(general), repairs[0], repairs[1]
-    return Verdict(not broken, " and ".join(broken), *figures, losses[0], losses[1])
-
-
-def _marks(
-    runtime: TunableRuntime,
-    sides: Sequence[Lora | None],
-    triples: Sequence[Triple],
-    what: str,
-    report: Report,
-) -> tuple[list[list[Mark]], int, int]:
-    """Each side's marks; the number of diff tokens, and of those that are new text."""
-    marks: list[list[Mark]] = [[] for _ in sides]
-    tokens = written = 0
-    for number, triple in enumerate(triples, 1):
-        report(f"Comparing on {what}: {number} of {len(triples)}")
-        for side, lora in zip(marks, sides, strict=True):
-            lesson = Teacher(runtime, lora.card.objective if lora else "diff").lesson(triple)
-            side.append(mark(runtime, lora, lesson))
-        diff = Teacher(runtime).lesson(triple)
-        tokens, written = tokens + len(diff.reply), written + len(diff.written)
-    return marks, tokens, written
-
-
 def mark(runtime: TunableRuntime, lora: Lora | None, lesson: Lesson) -> Mark:
     runtime.read(Query(lesson.prompt[:-1], 0))
     queries = [Query(lesson.prompt + lesson.reply[:-1], len(lesson.reply))]
     (rows,) = runtime.branch_tuned(queries, lora.folder) if lora else runtime.branch(queries)
     losses = -rows[range(len(rows)), lesson.reply]
-    written = float(losses[lesson.written].sum())
-    return Mark(float(losses.sum()), written, _is_greedy(rows, lesson.reply))
+    return Mark(float(losses.sum()), float(losses[lesson.written].sum()))
 
 
-def _rewrites_exactly(runtime: TunableRuntime, triple: Triple) -> bool:
-    """An untuned model is served with a rewrite, so that is what a first LoRA has to match."""
-    lesson = Teacher(runtime).lesson(triple)
-    ((label, text),) = lesson.edit.items()
-    excerpt = lesson.draft.excerpts[label]
-    rendering = render(excerpt, triple.instruction)
-    prompt = runtime.chat_frame(SYSTEM)[0] + runtime.encode(rendering.code(excerpt.text))
-    text = excerpt.without_docstrings().text_after(excerpt.changes(text) or {})
-    reply = runtime.encode(rendering.code(text))
-    scored = len(reply) - len(runtime.encode(rendering.opening))
-    rows = runtime.read(Query(prompt + rendering.turn(runtime) + reply[:-1], scored))
-    return _is_greedy(rows, reply[-scored:])
+@dataclass
+class Gate:
+    runtime: TunableRuntime
+    active: Lora | None
+    """None for the untuned model."""
+    new: Lora
+    report: Report
 
+    def judge(self, held_out: Sequence[Triple]) -> Verdict:
+        general = list(general_triples())
+        own, tokens, _ = self._marks(held_out, "held-out triples")
+        others, _, written = self._marks(general, "general repairs")
+        before, after = (sum(mark.loss for mark in side) / tokens for side in own)
+        better = sum(fresh.loss < old.loss for old, fresh in zip(*own, strict=True))
+        old, fresh = (sum(mark.written_loss for mark in side) / written for side in others)
+        rules = {
+            "its loss on the held-out triples is no lower": after <= before * (1 - _LEAST_GAIN),
+            "it is better on too few of the held-out triples": 2 * better > len(held_out),
+            "its loss on the general repairs is higher": fresh <= old + _TOLERATED_LOSS,
+        }
+        repairs: tuple[int, int] | tuple[None, None] = None, None
+        if all(rules.values()):
+            repairs = self._repairs(self.active, general), self._repairs(self.new, general)
+            rules["it makes fewer general repairs"] = repairs[1] >= repairs[0] - _TOLERATED_REPAIRS
+        broken = [reason for reason, holds in rules.items() if not holds]
+        figures = before, after, len(held_out), better, len(general), old, fresh
+        return Verdict(not broken, " and ".join(broken), *figures, *repairs, self._setting)
 
-def _is_greedy(rows: NDArray[np.float32], tokens: list[int]) -> bool:
-    return bool((rows.argmax(axis=1) == tokens).all())
+    @property
+    def _setting(self) -> str:
+        return f"{type(self.runtime).__name__} {version('daft-agent')}"
+
+    def _marks(self, triples: Sequence[Triple], what: str) -> tuple[list[list[Mark]], int, int]:
+        """Each side's marks; the number of diff tokens, and of those that are new text."""
+        marks: list[list[Mark]] = [[], []]
+        tokens = written = 0
+        for number, triple in enumerate(triples, 1):
+            self.report(f"Comparing the loss on {what}: {number} of {len(triples)}")
+            for side, lora in zip(marks, (self.active, self.new), strict=True):
+                teacher = Teacher(self.runtime, lora.card.objective if lora else "diff")
+                side.append(mark(self.runtime, lora, teacher.lesson(triple)))
+            diff = Teacher(self.runtime).lesson(triple)
+            tokens, written = tokens + len(diff.reply), written + len(diff.written)
+        return marks, tokens, written
+
+    def _repairs(self, lora: Lora | None, triples: Sequence[Triple]) -> int:
+        """A LoRA's count is taken from its card, if the same release and runtime made it."""
+        earlier = lora.card.result if lora else {}
+        if earlier.get("judged_on") == self._setting and earlier["repairs_after"] is not None:
+            return int(earlier["repairs_after"])
+        count, whose = 0, "new" if lora is self.new else "active"
+        for number, triple in enumerate(triples, 1):
+            self.report(f"Repairing with the {whose} weights: {number} of {len(triples)}")
+            count += is_repaired(self.runtime, lora, triple)
+        return count

@@ -24,19 +24,20 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     repo = Repo.open(bare_ok=True)
     loras, base = Loras(repo), base_model(repo, args.model)
+    if args.action in ("list", "rollback") and not args.model:
+        base = loras.last_base(base)
     if args.action in ("use", "remove") and not args.names:
         raise DaftError(f"`lora {args.action}` takes a name; see `daft-agent lora list`")
     if args.action == "use":
         base = _use(loras, args.names[-1], base, bool(args.model))
     elif args.action == "rollback":
-        base = base if args.model else loras.last_base(base)
         loras.rollback(base)
     elif args.action == "remove":
         for name in args.names:
             loras.remove(name)
     with open_store(repo) as store:
         listed = standings(repo, store, base)
-    active = next(each.name for each in listed if each.active)
+    active = next(each.name for each in listed if each.active and each.base == base)
     if args.json:
         print(
             json.dumps(

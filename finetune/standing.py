@@ -14,6 +14,7 @@ class Standing(NamedTuple):
     name: str
     base: str
     active: bool
+    """For its own base model."""
     accepted: int
     answered: int
     acceptance_rate: float | None
@@ -47,7 +48,7 @@ def standings(repo: Repo, store: Store, base: str) -> list[Standing]:
     def standing(name: str, model: str, *more: Any) -> Standing:
         active = loras.active(model)
         accepted, answered = answers.get((model, None if name == NONE else name), (0, 0))
-        is_active = model == base and name == (active.name if active else NONE)
+        is_active = name == (active.name if active else NONE)
         rate = accepted / answered if answered else None
         return Standing(name, model, is_active, accepted, answered, rate, *more)
 

@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from daft_agent import paths as kinds
 from daft_agent.finetune.injection import inject
@@ -18,7 +18,7 @@ from daft_agent.words import terms
 _BUGS_PER_FUNCTION = 4
 """They are trained on together, and the text above each bug is read once."""
 _FUNCTIONS_PER_COMMIT = 2
-_MAX_COMMITS = 3000
+_MAX_COMMITS, _MAX_FILES = 3000, 1000
 _MAX_CHANGED_CHARACTERS = 170
 _MAX_CODE_CHARACTERS, _MAX_CHARACTERS = 380, 480
 _MIN_LOGIC = 3
@@ -31,19 +31,22 @@ _LOGIC = re.compile(
 def starter_triples(repos: Sequence[Repo], seed: int = 0) -> Iterator[Triple]:
     """In an order that depends only on the repositories' heads, and as long as they last."""
     chance = random.Random(seed)
-    functions = [place for repo in repos for place in _functions(repo)]
-    # Functions that compute come first: a bug in plumbing cannot be seen from the function alone.
-    functions.sort(key=lambda place: -(chance.random() ** (1 / _logic(place) ** 3)))
+    bugs = injected(repos, chance, _BUGS_PER_FUNCTION)
     commits = [(repo, each) for repo in repos for each in _small_commits(repo)]
     chance.shuffle(commits)
-    places = iter(functions)
     for repo, commit in commits:
         old = [change.old_path for change in commit.patch.files if change.old_path]
         yield Triple(files_at(repo, commit.base, old), commit.instruction, commit.patch)
-        for place in islice(places, _FUNCTIONS_PER_COMMIT):
-            yield from inject(place, chance, _BUGS_PER_FUNCTION)
-    for place in places:
-        yield from inject(place, chance, _BUGS_PER_FUNCTION)
+        yield from chain.from_iterable(islice(bugs, _FUNCTIONS_PER_COMMIT))
+    yield from chain.from_iterable(bugs)
+
+
+def injected(repos: Sequence[Repo], chance: random.Random, count: int) -> Iterator[list[Triple]]:
+    """For each short function at the repositories' heads, up to `count` triples."""
+    functions = [place for repo in repos for place in _functions(repo)]
+    # Functions that compute come first: a bug in plumbing cannot be seen from the function alone.
+    functions.sort(key=lambda place: -(chance.random() ** (1 / _logic(place) ** 3)))
+    return (inject(place, chance, count) for place in functions)
 
 
 def _is_source(path: str) -> bool:
@@ -54,8 +57,10 @@ def _is_source(path: str) -> bool:
 
 
 def _functions(repo: Repo) -> Iterator[Place]:
-    listed = repo.names("ls-tree", "-r", "-z", "--name-only", "HEAD")
-    for path, file in files_at(repo, "HEAD", list(filter(_is_source, listed))).items():
+    head = repo.commit_id("HEAD")
+    listed = repo.names("ls-tree", "-r", "-z", "--name-only", head) if head else []
+    sources = list(filter(_is_source, listed))
+    for path, file in files_at(repo, head, sources[:: len(sources) // _MAX_FILES + 1]).items():
         for place in split_file(path, file):
             if place.symbol and _size(place.text) <= _MAX_CHARACTERS:
                 code = _code(place)
@@ -80,7 +85,9 @@ def _logic(place: Place) -> float:
 
 def _small_commits(repo: Repo) -> Iterator[Mined]:
     """Those whose message names something in the changed lines, and so tells what to do."""
-    for commit in mine(repo, f"--max-count={_MAX_COMMITS}", "HEAD", min_tokens=4):
+    for commit in mine(
+        repo, f"--max-count={_MAX_COMMITS}", "--ignore-missing", "HEAD", min_tokens=4
+    ):
         changes = [change for change in commit.patch.files if _is_source(change.path)]
         added, removed = (
             [line for change in changes for hunk in change.hunks for line in getattr(hunk, side)]

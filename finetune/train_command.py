@@ -63,8 +63,8 @@ def run(args: Namespace) -> int:
     runs = Runs(repo)
     args.minutes = args.minutes or load_settings(repo).train_minutes
     with open_triples(repo) as triples, ExitStack() as stack:
-        if os.environ.get("RANK", "0") != "0":  # a further process of `accelerate launch`
-            _train(triples, args, lambda _: None)
+        if os.environ.get("RANK", "0") != "0" and "WORLD_SIZE" in os.environ:
+            _train(triples, args, lambda _: None, is_main=False)
             return 0
         catch_up(triples)
         if args.if_due and schedule.trigger(triples).waiting_for:
@@ -111,8 +111,12 @@ def _recorded(triples: Triples, runs: Runs, args: Namespace) -> dict[str, Any]:
     return result
 
 
-def _train(triples: Triples, args: Namespace, report: Report) -> dict[str, Any] | None:
+def _train(
+    triples: Triples, args: Namespace, report: Report, is_main: bool = True
+) -> dict[str, Any] | None:
     if not args.shards and args.starter is None:
+        if os.environ.get("WORLD_SIZE", "1") != "1":
+            raise DaftError("several processes need --shards or --starter")
         require_enough(len(triples.ids()), {})
     report("Starting torch")
     # Threads that spin while they wait run ten times slower beside any other busy program.
@@ -129,7 +133,7 @@ def _train(triples: Triples, args: Namespace, report: Report) -> dict[str, Any] 
         args.shards,
         () if args.starter is None else tuple(sources or [repo]),
     )
-    return Training(repo, triples, request, report).run()
+    return Training(repo, triples, request, report, is_main).run()
 
 
 def _outcome(result: dict[str, Any]) -> str:
@@ -138,8 +142,12 @@ def _outcome(result: dict[str, Any]) -> str:
 
 
 def _describe(result: dict[str, Any]) -> str:
-    return (
-        "Trained on {lessons} triples in {steps} steps{left_out}.\n"
-        "Loss on {held_out} held-out triples: {loss_before:.3f} → {loss_after:.3f}\n"
-        "General repairs, of {general}: {repairs_before} → {repairs_after}\n{outcome}."
-    ).format(**result, left_out=describe_skipped(result["skipped"]), outcome=_outcome(result))
+    lines = [
+        "Trained on {lessons} triples in {steps} steps{left_out}.",
+        "Loss on {held_out} held-out triples: {loss_before:.3f} → {loss_after:.3f}",
+        "Loss on {general} general repairs: {general_loss_before:.3f} → {general_loss_after:.3f}",
+    ]
+    if result["repairs_after"] is not None:
+        lines.append("Of those, repaired: {repairs_before} → {repairs_after}")
+    text = "\n".join(lines).format(**result, left_out=describe_skipped(result["skipped"]))
+    return f"{text}\n{_outcome(result)}."

@@ -11,7 +11,8 @@ from itertools import islice
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import PartialState
+from accelerate.utils import reduce
 from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -19,7 +20,7 @@ from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
 
 from daft_agent.adapters.runtimes.token_tree import TokenTree
-from daft_agent.adapters.runtimes.torch_model import load_model
+from daft_agent.adapters.runtimes.torch_model import best_device, load_model
 from daft_agent.finetune.lessons import Lesson
 from daft_agent.finetune.objective import terms
 from daft_agent.versioned import replace_file
@@ -44,6 +45,7 @@ class Plan:
 
 @dataclass
 class Progress:
+    processes: int = 1
     steps: int = 0
     lessons: int = 0
     tokens: int = 0
@@ -58,7 +60,7 @@ class Progress:
 class Trainer:
     def __init__(self, base: Path, parent: Path | None = None) -> None:
         """Train a new LoRA on the model in `base`, or go on from the one in `parent`."""
-        self.accelerator = Accelerator()
+        self.group = PartialState(cpu=best_device().type == "cpu")
         torch.manual_seed(0)
         self.model = _with_lora(base, parent)
         self._weights = {n: p for n, p in self.model.named_parameters() if p.requires_grad}
@@ -70,7 +72,7 @@ class Trainer:
 
     def _place(self) -> None:
         """With FSDP the frozen layers are spread over the processes; each has the whole LoRA."""
-        device, processes = self.accelerator.device, self.accelerator.num_processes
+        device, processes = self.group.device, self.group.num_processes
         if processes > 1 and os.environ.get("ACCELERATE_USE_FSDP", "").lower() == "true":
             mesh = init_device_mesh(device.type, (processes,))
             for layer in self.model.get_decoder().layers:
@@ -89,13 +91,13 @@ class Trainer:
     ) -> None:
         """Train until the time or the lessons run out. Time in `after_step` is not counted."""
         self._resume(checkpoint)
-        progress, accelerator = self.progress, self.accelerator
-        limits = _CPU_STEP if accelerator.device.type == "cpu" else _GPU_STEP
+        progress, group = self.progress, self.group
+        limits = _CPU_STEP if group.device.type == "cpu" else _GPU_STEP
         batches = _batches(islice(lessons, progress.lessons, None), *limits)
-        saved = progress.seconds
+        progress.processes, saved = group.num_processes, progress.seconds
         while progress.share(plan) < 1:
             started = time.monotonic()
-            dealt = list(islice(batches, accelerator.num_processes))
+            dealt = list(islice(batches, group.num_processes))
             if not dealt:
                 break
             self._step(dealt, plan)
@@ -108,14 +110,14 @@ class Trainer:
         self._save(checkpoint)
 
     def _step(self, dealt: list[list[Lesson]], plan: Plan) -> None:
-        progress, own = self.progress, dealt[self.accelerator.process_index % len(dealt)]
+        progress, own = self.progress, dealt[self.group.process_index % len(dealt)]
         warmth = min((progress.steps + 1) / _WARM_UP_STEPS, 1.0)
         decay = min(1.05 - progress.share(plan), 0.7) / 0.7
         self._optimizer.param_groups[0]["lr"] = plan.learning_rate * warmth * decay
         found = terms(self.model, own, with_omega=bool(plan.omega_weight))
         (found.loss(plan.omega_weight) / len(own)).backward()  # type: ignore[no-untyped-call]
         for weight in self._weights.values():
-            weight.grad = self.accelerator.reduce(weight.grad, "mean")
+            weight.grad = reduce(weight.grad, "mean")
         if torch.nn.utils.clip_grad_norm_(self._weights.values(), 1.0).isfinite():
             self._optimizer.step()
         self._optimizer.zero_grad()
@@ -127,11 +129,11 @@ class Trainer:
             progress.tokens += len(lesson.prompt) + len(lesson.reply)
 
     def _mean(self, value: float) -> float:
-        tensor = torch.tensor(value, device=self.accelerator.device)
-        return float(self.accelerator.reduce(tensor, "mean"))
+        tensor = torch.tensor(value, device=self.group.device)
+        return float(reduce(tensor, "mean"))
 
     def _save(self, checkpoint: Path) -> None:
-        if self.accelerator.is_main_process:
+        if self.group.is_main_process:
             tensors = {name: weight.detach() for name, weight in self._weights.items()}
             for name, weight in self._weights.items():
                 state = self._optimizer.state[weight]

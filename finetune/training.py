@@ -12,15 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from accelerate import PartialState
-
 from daft_agent.adapters.runtimes.torch_model import release_memory
 from daft_agent.adapters.runtimes.torch_tokenizer import HubTokenizer
 from daft_agent.adapters.runtimes.weights import find_folder
 from daft_agent.finetune import course as courses
 from daft_agent.finetune.course import Course
 from daft_agent.finetune.export import export
-from daft_agent.finetune.gate import judge, open_tunable
+from daft_agent.finetune.gate import Gate, open_tunable
 from daft_agent.finetune.lessons import Lesson, Teacher
 from daft_agent.finetune.memory import check_memory
 from daft_agent.finetune.runs import Runs
@@ -54,9 +52,11 @@ class Training:
     triples: Triples
     request: Request
     report: Report
+    is_main: bool
+    """False in all but the first process of `accelerate launch`."""
 
     def run(self) -> dict[str, Any] | None:
-        """What was measured. None in all but the first process of `accelerate launch`."""
+        """What was measured, in the main process."""
         request, loras, runs = self.request, Loras(self.repo), Runs(self.repo)
         plugins = installed()
         base, folder = find_folder(plugins.split_model(request.model)[1], self.report)
@@ -67,23 +67,22 @@ class Training:
         self.report("Preparing the triples")
         course = self._course(teacher, parent, (base, parent.name if parent else None))
         check_memory(base, folder)
-        if PartialState().is_main_process:  # so that the gate cannot fail to start after training
+        if self.is_main:  # so that the gate cannot fail to start after training
             open_tunable(request.model or base, self.report).close()
         card = Card(base, request.objective, parent=parent.name if parent else None)
         progress = self._train(folder, parent, course, card)
-        if not PartialState().is_main_process:
+        if not self.is_main:
             return None
         gc.collect()
         release_memory()
 
         with closing(open_tunable(request.model or base, self.report)) as runtime:
             new = Lora.open(runs.candidate)
-            verdict = judge(runtime, active, new, course.held_out, self.report)
+            verdict = Gate(runtime, active, new, self.report).judge(course.held_out)
         result = {
             **verdict._asdict(),
             **asdict(progress),
             "skipped": dict(teacher.skipped + self.triples.unloadable),
-            "processes": PartialState().num_processes,
         }
         created = datetime.now(UTC).isoformat(timespec="seconds")
         replace(new.card, created=created, result=result).save(new.folder)
@@ -125,12 +124,12 @@ class Training:
             self.report("Going on from where the last run stopped.")
         lessons = _noting(course.lessons, learned)
         trainer.run(lessons, plan, checkpoint, partial(self._show, plan))
-        if trainer.accelerator.is_main_process:
+        if self.is_main:
             ids = {*filter(None, learned[: trainer.progress.lessons])}
             card = replace(card, triples=sorted(ids.union(parent.card.triples if parent else ())))
             shutil.rmtree(runs.candidate, ignore_errors=True)
             export(trainer.model, folder, card, runs.candidate)
-        trainer.accelerator.end_training()
+        trainer.group.destroy_process_group()
         return trainer.progress
 
     def _show(self, plan: Plan, progress: Progress) -> None:

@@ -60,7 +60,10 @@ def open_triples(repo: Repo) -> Iterator[Triples]:
 
 
 class Triples:
-    """Changes join the caller's transaction on `database`."""
+    """Changes join the caller's transaction on `database`.
+
+    Rows are fetched at once: a background run may fall asleep anywhere, and must hold no lock then.
+    """
 
     def __init__(self, repo: Repo, store: Store) -> None:
         self.repo, self.store, self.database = repo, store, store.connection
@@ -73,7 +76,7 @@ class Triples:
             f" withdrawn FROM triples WHERE {where} ORDER BY time DESC, id DESC",
             values,
         )
-        return [Entry(*row) for row in rows]
+        return [Entry(*row) for row in rows.fetchall()]
 
     def entry(self, triple: int) -> Entry:
         for found in self.entries("id = ?", min(triple, 2**62)):
@@ -83,7 +86,7 @@ class Triples:
     def ids(self) -> list[int]:
         """Newest first."""
         query = f"SELECT id FROM triples WHERE {_LIVE} ORDER BY time DESC, id DESC"
-        return [each for (each,) in self.database.execute(query)]
+        return [each for (each,) in self.database.execute(query).fetchall()]
 
     def counts(self) -> dict[str, int]:
         query = f"SELECT source, count(*) FROM triples WHERE {_LIVE} GROUP BY source"
@@ -107,7 +110,7 @@ class Triples:
         rows = self.database.execute(
             "SELECT path, data, mode FROM triple_files WHERE triple = ?", (entry.id,)
         )
-        before |= {to_text(path): File(data, mode) for path, data, mode in rows}
+        before |= {to_text(path): File(data, mode) for path, data, mode in rows.fetchall()}
         is_whole = before.keys() >= modes.keys()
         return Triple(before, entry.instruction, patch, entry.id) if is_whole else None
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scripted import Scripted
 
 from daft_agent.diff import File, apply, compare
-from daft_agent.finetune.gate import general_triples
+from daft_agent.finetune.general import general_triples
 from daft_agent.finetune.injection import inject
 from daft_agent.finetune.lessons import Teacher
 from daft_agent.locate.places import split_file

@@ -53,13 +53,16 @@ def test_omega_changes_the_gradient_and_keeps_other_files_shut(llama_folder, tmp
     lessons, gradients, strays = lessons_for(llama_folder)[1:], [], []
     for weight in (0.0, 30.0):
         trainer = Trainer(llama_folder)
-        trained = [each for each in trainer.model.parameters() if each.requires_grad]
-        found = torch.autograd.grad(terms(trainer.model, lessons).loss(weight), trained)
-        gradients.append(torch.cat([each.flatten() for each in found]))
-        trainer.run(lessons * 8, Plan(600, weight, 2e-3), tmp_path / f"{weight}")
+        for step in range(1, 9):
+            if step == 6:  # by now the model knows how to open a file
+                trained = [each for each in trainer.model.parameters() if each.requires_grad]
+                found = torch.autograd.grad(terms(trainer.model, lessons).loss(weight), trained)
+                gradients.append(torch.cat([each.flatten() for each in found]))
+            plan = Plan(1e9, weight * (step >= 6), 2e-3)
+            trainer.run(lessons * step, plan, tmp_path / f"{weight}")
         strays.append(terms(trainer.model, lessons).omega.item())
-    assert (gradients[0] - gradients[1]).norm() > 0.02 * gradients[0].norm()
-    assert 0 < strays[1] < strays[0]
+    assert (gradients[0] - gradients[1]).norm() > 0.1 * gradients[0].norm()
+    assert 0 < strays[1] < strays[0] / 2
 
 
 def test_a_stopped_run_ends_with_the_same_weights(qwen_folder, tmp_path, monkeypatch):

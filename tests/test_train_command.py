@@ -1,12 +1,11 @@
 import json
 import random
-import sys
 import time
 from types import SimpleNamespace
 
 import psutil
 import pytest
-from conftest import SMALL_MODEL, assert_one_line_error, reply_of
+from conftest import BIN, SMALL_MODEL, assert_one_line_error, reply_of
 from safetensors.numpy import load_file
 from test_lessons import triple_of
 
@@ -74,9 +73,9 @@ def test_a_better_lora_is_promoted_served_and_rolled_back(project, plug_in):
     fixed = reply_of(project.daft("fix", "Add margin to price", "--yes", "--json"))
     assert (fixed["lora"], "+    return price + margin" in fixed["patch"]) == ("lora-1", True)
     (own,) = (
-        each for each in reply_of(project.daft("status", "--json"))["loras"] if each["active"]
+        each for each in reply_of(project.daft("status", "--json"))["loras"] if each["answered"]
     )
-    assert (own["name"], own["acceptance_rate"]) == ("lora-1", 1.0)
+    assert (own["name"], own["active"], own["acceptance_rate"]) == ("lora-1", True, 1.0)
     scores = reply_of(project.daft("eval", "--tasks", "4", "--json"))["arms"]
     assert scores["lora-1"]["resolved"][0] > scores["none"]["resolved"][0]
     assert reply_of(project.daft("triples", "forget", "1", "--json"))["loras"] == ["lora-1"]
@@ -115,14 +114,21 @@ def test_a_lora_is_never_loaded_on_another_model_or_prompt(project):
 
 def test_two_processes_train_alike_with_and_without_sharding(new_project, qwen_folder):
     weights = []
-    for sharded in ("false", "true"):
-        project = new_project(sharded)
+    for mode in ("--multi_gpu", "--use_fsdp"):
+        project = new_project(mode.strip("-"))
         project.write({"shards/a.jsonl": lines_of(30)})
-        launch = "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2", "-m"
+        launch = (
+            BIN / "accelerate",
+            "launch",
+            mode,
+            "--num_processes=2",
+            "--main_process_port=0",
+            "-m",
+        )
         train = "daft_agent", "train", "--shards", "shards", "--model", qwen_folder, "--json"
-        settings = {"ACCELERATE_USE_CPU": "true", "ACCELERATE_USE_FSDP": sharded}
-        settings["DAFT_AGENT_CACHE"] = str(project.root / "cache")
-        result = reply_of(project.run(sys.executable, *launch, *train, **settings))
+        result = reply_of(
+            project.run(*launch, *train, DAFT_AGENT_CACHE=str(project.root / "cache"))
+        )
         assert (result["lessons"], result["processes"]) == (24, 2)
         weights.append(load_file(f"{result['folder']}/adapter_model.safetensors"))
     for name, weight in weights[0].items():

@@ -53,6 +53,11 @@ _WIDE = (
     r"|(?:all|every) (?:the )?(?:source |python )?"
     r"(?:file|module|usage|occurrence|call ?site|caller))"
 )
+_FAULT = (
+    r"\b(?:bug\w*|fix\w*|repair|wrong\w*|incorrect\w*|broken|fail\w*|mistake|off.by.one"
+    r"|too (?:much|many|few|high|low)|(?:not|n't) work\w*)\b"
+)
+_CHANGE = r"\b(?:add|write|implement|rename|make|use|replace|change|remove|handle|raise) \w"
 _EMPTY_TALK = """wip fixes fixup squash amend update change tweak misc minor stuff work progress tmp
     temp commit small various things save checkpoint again try oops address review feedback
     improvements improve first initial done some other edits code few"""
@@ -128,6 +133,11 @@ class Intent:
     @cached_property
     def creation(self) -> bool:
         return self._says(_CREATION)
+
+    @cached_property
+    def fault(self) -> bool:
+        """Whether it reports that something is wrong, and does not say what to change."""
+        return self._says(_FAULT) and not self._says(_CHANGE)
 
     @cached_property
     def sweeping(self) -> bool:

@@ -38,7 +38,8 @@ def find_rules(state_dir: Path | None) -> Sequence[Rule]:
 
 
 def _stamps(files: list[str]) -> dict[str, int]:
-    paths = [*sys.path, *files]
+    # Without -P the path starts with the script's folder, which a git hook's does not have.
+    paths = [*sys.path[not sys.flags.safe_path :], *files]
     return {path: os.stat(path).st_mtime_ns for path in paths if os.path.exists(path)}  # noqa: PTH110, PTH116
 
 

@@ -21,7 +21,7 @@ _FIRST_WIDTH, _WIDTH = 4, 8
 _STEPS_BEFORE_REQUEST = 28
 _MAX_DEPARTURES = 400
 _SLACK = 2.0
-_REWRITE_SCORE = 10.0
+REWRITE_SCORE = 10.0
 _FORCED_REWRITES, _FORCED_REWRITE_COST = 4, 2.0
 _SECOND_VIEW_COST = 1.0
 _UNTESTED_SPLICE_COST = 3.0
@@ -122,7 +122,7 @@ class Search:
             if token != view.tokens[position]:
                 if view.piece(token):
                     self._waiting.push(
-                        _REWRITE_SCORE, Rewrite(view, position, [token], _REWRITE_SCORE)
+                        REWRITE_SCORE, Rewrite(view, position, [token], REWRITE_SCORE)
                     )
                 return
 

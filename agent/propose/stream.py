@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 
 from daft_agent.budget import Budget
@@ -18,7 +17,7 @@ from daft_agent.propose.framing import CODE_TOKENS, INSTRUCTION_TOKENS, frame, n
 from daft_agent.propose.prompt import render
 from daft_agent.propose.search import Candidate, Queue, Search
 from daft_agent.propose.sieve import Sieve
-from daft_agent.propose.tuned import Attempt, Tuned, ranked
+from daft_agent.propose.tuned import Attempt, Attempts, Tuned
 from daft_agent.runtime import Report, Runtime, TunableRuntime
 
 _MAX_EXCERPTS = 6
@@ -94,10 +93,7 @@ class Proposer:
             if is_late():
                 return
 
-    def _attempts(
-        self, shown: list[Excerpt], is_late: Callable[[], bool]
-    ) -> Iterator[Attempt | None]:
-        """None between steps, so that the caller can stop."""
+    def _attempts(self, shown: list[Excerpt], is_late: Callable[[], bool]) -> Attempts:
         excerpt, runtime = shown[0], self.runtime
         request = self._request(excerpt)
         rendering = render(excerpt, *request)
@@ -109,13 +105,9 @@ class Proposer:
         if not (self.lora and isinstance(runtime, TunableRuntime)):
             yield from chain(early, late)
             return
-        tuned = partial(Tuned, runtime, self.lora, shown, request, self.intent)
+        tuned = Tuned(runtime, self.lora, shown, request, self.intent)
         yield from early
-        if self.tested:
-            yield from tuned().write()
-        else:
-            yield from ranked(late, tuned, is_late)
-            search.restore()
+        yield from tuned.write() if self.tested else tuned.choose(late, search.restore, is_late)
         yield from late
 
     def _request(self, excerpt: Excerpt) -> tuple[str, str]:
@@ -140,7 +132,7 @@ class _Sifter:
         self._best: list[Candidate] = []
         self._pairs: Queue[Candidate] = Queue()
 
-    def __call__(self, candidates: Iterable[Candidate | None]) -> Iterator[Attempt | None]:
+    def __call__(self, candidates: Iterable[Candidate | None]) -> Attempts:
         for candidate in candidates:
             attempt = candidate and self._attempt(candidate)
             yield attempt

@@ -1,6 +1,12 @@
-"""What a LoRA adds to the search of one excerpt: edits of its own, and an order for the others."""
+"""What a LoRA adds to the search of one excerpt: edits of its own, and an order for the others.
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+A LoRA from a short run judges better than it writes, and it dislikes long edits. So its own diff
+comes first only when it is sure, and it may overrule the base model's rewrite only for a fault.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from daft_agent.diff import File
@@ -9,13 +15,17 @@ from daft_agent.loras import Lora
 from daft_agent.propose.drafts import Edit, first_draft
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.propose.prompt import labelled, tuned_prompt
+from daft_agent.propose.search import REWRITE_SCORE
 from daft_agent.propose.sieve import Sieve
 from daft_agent.propose.writer import Writer
 from daft_agent.runtime import TunableRuntime
 
-_WIDTH = 3
-_POOL = 7
-_SEARCH_WEIGHT = 0.7
+WIDTH = 3
+_SURE = math.log(0.7)
+_POOL = 3
+_LORA_WEIGHT = 0.3
+_REWRITE_LEAD = 3.5
+"""Over the search's best departure."""
 
 
 class Attempt(NamedTuple):
@@ -29,8 +39,12 @@ class Attempt(NamedTuple):
         return hash(tuple(self.files.items()))
 
 
+Attempts = Iterator[Attempt | None]
+"""None between steps, so that the caller can stop."""
+
+
 class Tuned:
-    """Making one reads the prompt. The first excerpt is the one being searched."""
+    """The first excerpt is the one being searched."""
 
     def __init__(
         self,
@@ -45,18 +59,40 @@ class Tuned:
         draft = first_draft(lora.card.objective, self._excerpts)
         self._writer = Writer(runtime, prompt, draft, lora.folder)
 
-    def write(self) -> Iterator[Attempt | None]:
-        """The LoRA's edits that pass the sieve, scored by log probability; None between steps."""
-        for written in self._writer.write(_WIDTH):
-            yield written and self._attempt(*written)
+    def write(self) -> Attempts:
+        return (written and self._attempt(*written) for written in self._writer.write(WIDTH))
 
-    def likelihood(self, attempt: Attempt) -> float:
+    def choose(
+        self, found: Attempts, restore: Callable[[], None], is_late: Callable[[], bool]
+    ) -> Attempts:
+        """With no test to choose for us: the first of `found`, in a better order, and our own.
+
+        Afterwards `found` can go on. `restore` gives it the runtime back.
+        """
+        for written in self._writer.write(1, _SURE):
+            yield written and self._attempt(*written)
+        pool = _take(found, 1, is_late)
+        if pool and pool[0].score >= REWRITE_SCORE and not self._intent.fault:
+            yield pool.pop()
+        pool += _take(found, _POOL - len(pool), is_late)
+        lead = _REWRITE_LEAD + max((a.score for a in pool if a.score < REWRITE_SCORE), default=0.0)
+        scores: list[float] = []
+        self._writer.read()
+        for attempt in takewhile(lambda _: not is_late(), pool):
+            prior = attempt.score if attempt.score < REWRITE_SCORE else lead
+            scores.append(prior + _LORA_WEIGHT * self._likelihood(attempt))
+        rescored = [each._replace(score=score) for each, score in zip(pool, scores, strict=False)]
+        yield from sorted(rescored, key=lambda each: -each.score) + pool[len(scores) :]
+        yield from self.write()
+        restore()
+
+    def _likelihood(self, attempt: Attempt) -> float:
         edit = {
             label: attempt.texts[excerpt.path]
             for label, excerpt in self._excerpts.items()
             if attempt.texts.get(excerpt.path, excerpt.text) != excerpt.text
         }
-        return self._writer.likelihood(edit) if edit else float("-inf")
+        return self._writer.likelihood(edit) if edit else -math.inf
 
     def _attempt(self, score: float, edit: Edit) -> Attempt | None:
         attempt = Attempt(score, {}, {})
@@ -70,28 +106,7 @@ class Tuned:
         return attempt
 
 
-def ranked(
-    found: Iterable[Attempt | None], open_tuned: Callable[[], Tuned], is_late: Callable[[], bool]
-) -> Iterator[Attempt]:
-    """With no test to choose: the search's first attempts and the LoRA's own, by both opinions."""
-    pool = _take(found, _POOL, is_late)
-    if is_late():
-        yield from pool
-        return
-    tuned = open_tuned()
-    floor = min((each.score for each in pool), default=0.0)
-    own = [each._replace(score=floor) for each in _take(tuned.write(), _WIDTH, is_late)]
-    rescored = [
-        each._replace(score=tuned.likelihood(each) + _SEARCH_WEIGHT * each.score)
-        for each in pool + own
-        if not is_late()
-    ]
-    yield from sorted(rescored, key=lambda each: -each.score) + (pool + own)[len(rescored) :]
-
-
-def _take(
-    found: Iterable[Attempt | None], count: int, is_late: Callable[[], bool]
-) -> list[Attempt]:
+def _take(found: Attempts, count: int, is_late: Callable[[], bool]) -> list[Attempt]:
     taken: list[Attempt] = []
     for attempt in found:
         taken += [attempt] if attempt else []

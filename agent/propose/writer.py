@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -46,24 +47,28 @@ class Writer:
         self._runtime, self._prompt, self._draft, self._lora = runtime, prompt, draft, lora
         self._tokens = cache(lambda part: tuple(part.tokens(runtime)))
         self._scores: dict[Tokens, float] = {(): 0.0}
-        runtime.read(Query(prompt[:-1], 0))  # its last token is the LoRA's first
+
+    def read(self) -> None:
+        """Make the prompt the runtime's trunk, but for its last token: that is the LoRA's first."""
+        self._runtime.read(Query(self._prompt[:-1], 0))
 
     def tokens(self, edit: Edit) -> Tokens:
         return tuple(token for part in self._draft.reply(edit) for token in self._tokens(part))
 
     def likelihood(self, edit: Edit) -> float:
-        """The log probability of the reply that makes `edit`."""
+        """The log probability of the reply that makes `edit`. Call `read` or `write` first."""
         tokens = self.tokens(edit)
         if len(tokens) > self._room:
-            return float("-inf")
+            return -math.inf
         if tokens not in self._scores:
             *_, row = self._ask([tokens[:-1]])[0]
             self._scores[tokens] = self._scores[tokens[:-1]] + float(row[tokens[-1]])
         return self._scores[tokens]
 
-    def write(self, width: int) -> Iterator[tuple[float, Edit] | None]:
-        """Edits as they are finished, with their log probability, and None after each step."""
-        beams, best = [self._forced(_Beam(self._draft))], float("-inf")
+    def write(self, width: int, least: float = -math.inf) -> Iterator[tuple[float, Edit] | None]:
+        """Edits whose log probability is above `least`, with it; and None after each step."""
+        self.read()
+        beams, best = [self._forced(_Beam(self._draft))], -math.inf
         while beams:
             answers = self._ask([beam.tokens for beam in beams])
             grown = [
@@ -71,7 +76,9 @@ class Writer:
                 for beam, rows in zip(beams, answers, strict=True)
                 for longer in self._grown(beam, rows[-1], width)
             ]
-            grown = heapq.nlargest(width, grown, key=lambda beam: beam.score)
+            grown = heapq.nlargest(
+                width, (each for each in grown if each.score > least), key=lambda beam: beam.score
+            )
             for beam in grown:
                 if beam.is_finished:
                     best = max(best, beam.score)
