@@ -14,6 +14,7 @@ from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal, digest
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import discard_staged, read_files, write_files
+from daft_agent.sealing import unseal
 from daft_agent.signals import uninterrupted
 from daft_agent.store import Edit, Store, open_store
 
@@ -56,10 +57,13 @@ def undo(repo: Repo) -> Patch:
         paths = edit.patch.paths
         current = read_files(repo.root, paths)
         try:
-            restored = current if current == edit.before else apply(edit.patch.reverse(), current)
+            patch = unseal(
+                edit.patch, lambda: [*current.values(), *store.committed_files(edit).values()]
+            )
+            restored = current if current == edit.before else apply(patch.reverse(), current)
         except PatchError as error:
             raise DaftError(f"nothing was undone, to keep your newer text: {error}") from error
-        store.mark(edit.id, "undoing", restored)
+        store.start_undoing(edit.id, patch, restored)
         try:
             write_files(repo.root, paths, restored)
         except OSError:
@@ -67,7 +71,7 @@ def undo(repo: Repo) -> Patch:
                 store.mark(edit.id, "accepted")
             raise
         store.mark(edit.id, "undone")
-        return edit.patch
+        return patch
 
 
 def recover(repo: Repo) -> None:

@@ -13,7 +13,7 @@ from daft_agent.config import Settings
 from daft_agent.diff import Files
 from daft_agent.edits import recover
 from daft_agent.errors import DaftError
-from daft_agent.extensions import approved, gather_context
+from daft_agent.extensions import approved, blaming, gather_context
 from daft_agent.guard.cheats import TestFiles
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.judge import Guard
@@ -100,7 +100,7 @@ def repair(
         from daft_agent.propose.stream import Proposer  # needs the tier that the runtime brought
 
         proposer = Proposer(runtime, lora, clues, intent, budget, report, tested=bool(verifier))
-        proposals = guarded(proposer.proposals(places), guard, intent, tests)
+        proposals = guarded(blaming(runtime, proposer.proposals(places)), guard, intent, tests)
         if verifier:
             proposals = verifier.passing(proposals)
         yield Repair(approved(repo, proposals), places, budget, verifier)

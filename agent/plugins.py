@@ -64,11 +64,11 @@ class Plugins:
     def _load(self, plugin: Plugin, module: object) -> None:
         plugin.file = getattr(module, "__file__", None)
         for attribute in dir(module):
-            if self._manager.parse_hookimpl_opts(module, attribute) or attribute.startswith(
-                _PREFIX
-            ):
+            function = getattr(module, attribute, None)
+            is_meant = attribute.startswith(_PREFIX) and callable(function)
+            if is_meant or self._manager.parse_hookimpl_opts(module, attribute):
                 with self._contained(plugin):
-                    self._register(plugin, attribute, getattr(module, attribute))
+                    self._register(plugin, attribute, function)
 
     def _register(self, plugin: Plugin, attribute: str, function: object) -> None:
         """Each function is a pluggy plug-in of its own, so that one slip does not lose the rest."""
@@ -79,6 +79,8 @@ class Plugins:
         if kind in _CHECKS:  # until it has been read, a check that cannot be loaded
             plugin.gives[kind] = [Extension(plugin.name, f"{__name__}:unloadable")]
         if not hasattr(Hooks, name):
+            if options and options.get("optionalhook"):
+                return
             raise ValueError(f"there is no hook {name}")
         if options is None:
             raise ValueError(f"{name} lacks @hookimpl")

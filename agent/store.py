@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from daft_agent.diff import File, Files, Patch, read_patch, to_bytes, to_text
 from daft_agent.errors import DaftError
 from daft_agent.proposal import Proposal
+from daft_agent.repo.changes import files_at
 from daft_agent.repo.git import Repo
 
 State = Literal["applying", "accepted", "rejected", "undoing", "undone"]
@@ -154,25 +155,32 @@ class Store:
             )
         return int(edit)
 
-    def mark(self, edit: int, state: State, before: Files | None = None) -> None:
-        """`before`: the files to put back if the command is killed."""
+    def mark(self, edit: int, state: State) -> None:
         with self.connection:
-            self.connection.execute(
-                "UPDATE edits SET state = ?, seen = 0 WHERE id = ?", (state, edit)
-            )
-            if before is not None:
-                self._keep_files(edit, before)
+            self.connection.execute("UPDATE edits SET state = ? WHERE id = ?", (state, edit))
             if state == "undone":
                 self.connection.execute("DELETE FROM triples WHERE edit = ?", (edit,))
+                self.scrub(edit, Patch())
 
-    def scrub(self, edit: int) -> None:
-        """Erase the edit's text. Only a patch that `undo` may still need is left."""
+    def start_undoing(self, edit: int, patch: Patch, restored: Files) -> None:
+        """Keep what the next command needs if this one is killed."""
+        with self.connection:
+            self._keep_files(edit, restored)
+            self.connection.execute(
+                "UPDATE edits SET state = 'undoing', seen = 0, patch = ? WHERE id = ?",
+                (bytes(patch), edit),
+            )
+
+    def scrub(self, edit: int, left: Patch) -> None:
+        """Erase the edit's instruction and files, and put `left` in the place of its patch."""
         self._keep_files(edit, {})
         self.connection.execute(
-            "UPDATE edits SET instruction = x'', patch = iif(state = 'accepted', patch, x'')"
-            " WHERE id = ?",
-            (edit,),
+            "UPDATE edits SET instruction = x'', patch = ? WHERE id = ?", (bytes(left), edit)
         )
+
+    def committed_files(self, edit: Edit) -> Files:
+        """The edit's files at the commit that it was made on."""
+        return files_at(self._repo, self.moment_of(edit.id).head, edit.patch.paths)
 
     def edits(self, state: State, limit: int = -1) -> list[Edit]:
         """This work tree's edits in `state`, newest first."""

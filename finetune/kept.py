@@ -15,6 +15,8 @@ from daft_agent.finetune.secrets import holds_secret
 from daft_agent.finetune.triples import Entry, Triples
 from daft_agent.repo.changes import Commit, commits, files_at
 from daft_agent.repo.worktree import read_files
+from daft_agent.sealing import seal
+from daft_agent.store import Edit
 from daft_agent.triple import Triple, fingerprint
 
 _WALK = "kept"
@@ -56,7 +58,7 @@ class _CatchUp:
         for edit in triples.store.unseen_edits():
             triple = Triple(edit.before, edit.instruction, edit.patch)
             if holds_secret(triple):
-                triples.store.scrub(edit.id)
+                triples.store.scrub(edit.id, self._for_undo(edit))
             elif edit.state == "accepted" and edit.instruction:
                 for old in triples.entries(
                     "withdrawn AND fingerprint = ?", fingerprint(edit.patch)
@@ -65,6 +67,15 @@ class _CatchUp:
                 if not triples.why_refused(triple):
                     accepted = int(triples.store.moment_of(edit.id).time)
                     triples.add(triple, "accepted", accepted, edit=edit.id)
+
+    def _for_undo(self, edit: Edit) -> Patch:
+        if edit.state != "accepted":
+            return Patch()
+        edited, committed = (
+            apply(edit.patch, edit.before),
+            self._triples.store.committed_files(edit),
+        )
+        return seal(edit.patch, edited.values(), committed.values())
 
     def _find_orphans(self) -> set[str]:
         """The recent commits that an amend, a rebase or a reset has left on no branch."""

@@ -11,6 +11,8 @@ def test_the_wheel_is_the_one_package_with_its_data(release, tmp_path):
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"daft_agent"}
     for part in (
         "data/guard.json",
+        "data/starter/lora.gguf",
+        "finetune/data/general.toml",
         "py.typed",
         "verify/site/sitecustomize.py",
         "adapters/runtimes/llama.py",
@@ -29,8 +31,19 @@ def test_the_base_tier_installs_from_a_git_url_and_guards(release, project, tmp_
     project.commit(FILES)
     project.write(FIX | FOREIGN)
     assert project.run(program, "check", "--worktree", "-m", MESSAGE).returncode == 1
-    for command in ("mine", "models", "--version"):
-        assert project.run(program, command).returncode == 0
+    for command in (
+        "mine",
+        "models",
+        "--version",
+        "status",
+        "plugins",
+        "triples list",
+        "lora list",
+        "locate page",
+    ):
+        assert project.run(program, *command.split()).returncode == 0
     assert_one_line_error(project.run(program, "fix", MESSAGE), "pip install '.[llama]'")
     assert b"install a C++ compiler" in project.run(program, "doctor").stdout
     assert_one_line_error(project.run(program, "refit"), "pip install '.[train]'")
+    assert_one_line_error(project.run(program, "train", "--starter"), "pip install '.[train]'")
+    assert_one_line_error(project.run(program, "serve", "lsp"), "pip install '.[editors]'")

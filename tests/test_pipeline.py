@@ -6,6 +6,7 @@ import pytest
 from scripted import Scripted, propose
 
 from daft_agent import accept
+from daft_agent.guard.intent import Intent
 
 BUGGY = "def double(n):\n    # Twice, not squared.\n    result = n * n\n\n    return result\n"
 FIXED = BUGGY.replace("n * n", "n * 2")
@@ -149,3 +150,16 @@ def test_a_shallow_sparse_clone_works_and_names_what_is_left_out(project, new_pr
     project.git("sparse-checkout", "set", "near")
     assert first_result(project, "Fix double", FIXED + "```").decode() == FIXED
     assert b"outside the sparse checkout" in project.daft("fix", "Fix x", "far/away.py").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "is_fault"),
+    [
+        ("Fix the bug in split", True),
+        ("Plans charge one cent too much", True),
+        ("To fix the crash, add a check for None", False),
+        ("split should take a currency", False),
+    ],
+)
+def test_only_a_report_of_a_fault_lets_a_lora_overrule_the_rewrite(text, is_fault):
+    assert Intent(text).fault == is_fault

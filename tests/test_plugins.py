@@ -105,6 +105,12 @@ def test_a_command_that_raises_is_named(project, plug_in):
     assert_one_line_error(project.daft("greet", "you"), "the command greet failed")
 
 
+def test_a_runtime_that_raises_is_named(project, plug_in):
+    plug_in("extra", HEAD + "import scripted\nscripted.Scripted.read = fail")
+    project.commit(LIMIT)
+    assert_one_line_error(fix(project), "the runtime scripted failed")
+
+
 def test_a_rule_added_later_reaches_the_git_hook(project, plug_in):
     plug_in("extra", HEAD)
     project.commit(LIMIT)

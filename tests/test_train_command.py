@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import time
@@ -10,6 +11,7 @@ from safetensors.numpy import load_file
 from test_lessons import triple_of
 
 from daft_agent import DaftError
+from daft_agent.adapters.editors.workshop import Job, Workshop
 from daft_agent.finetune import memory, schedule
 from daft_agent.finetune.shards import to_line
 from daft_agent.finetune.triples import open_triples
@@ -63,7 +65,7 @@ def small(monkeypatch, small_model):
 def test_a_better_lora_is_promoted_served_and_rolled_back(project, plug_in):
     listener = "@hookimpl\ndef daft_agent_promoted(lora): print('heard of', lora.name)"
     plug_in("extra", f"from daft_agent.plugins import hookimpl\n{listener}")
-    give(project, 45)
+    give(project, 24)
     result = reply_of(done := project.daft("train", "--json"))
     assert result["promoted"], result
     assert result["loss_after"] < result["loss_before"] / 2
@@ -79,12 +81,16 @@ def test_a_better_lora_is_promoted_served_and_rolled_back(project, plug_in):
     scores = reply_of(project.daft("eval", "--tasks", "4", "--json"))["arms"]
     assert scores["lora-1"]["resolved"][0] > scores["none"]["resolved"][0]
     assert reply_of(project.daft("triples", "forget", "1", "--json"))["loras"] == ["lora-1"]
-    assert [active(project, "rollback"), active(project, "use", "lora-1")] == ["none", "lora-1"]
+    project.daft("undo")
+    workshop, job = Workshop(), Job(project.repo, "Add margin to price")
+    for action, name in ((["rollback"], None), (["use", "lora-1"], "lora-1")):
+        assert active(project, *action) == (name or "none")
+        assert asyncio.run(workshop.propose(job, print)).lora == name  # with the model kept warm
     assert active(project, "remove", "lora-1") == "none"
 
 
 def test_a_lora_trained_on_shuffled_targets_is_refused(project):
-    give(project, 30, shuffled=True)
+    give(project, 20, shuffled=True)
     result = reply_of(project.daft("train", "--json"))
     assert (result["promoted"], "general repairs" in result["reason"]) == (False, True)
     assert active(project) == "none"

@@ -115,22 +115,28 @@ def test_own_commits_are_queued_and_an_amend_replaces(hooked):
     assert changes(hooked) == [("committed", ["-SPEED = 1", "+SPEED = 4"])]
 
 
-@pytest.mark.parametrize("place", ["instruction", "file", "commit"])
-def test_a_secret_is_not_stored(hooked, place):
-    if place == "commit":
-        hooked.commit(
-            {"a.py": f"{CODE}KEY = '{KEY}'\n"},
-            "Add the KEY that the shop needs to reach its bucket at night",
-        )
-        hooked.daft("mine")
-    else:
-        hooked.write({"a.py": f"{CODE}KEY = '{KEY}'\n"} if place == "file" else {})
-        accept(hooked, instruction=f"Raise the limit {KEY * (place == 'instruction')}")
-        assert KEY.encode() not in stored_bytes(hooked)
-        hooked.daft("undo")
-        assert hooked.read("a.py").startswith(b"LIMIT = 1")
-    assert changes(hooked) == []
-    assert KEY.encode() not in stored_bytes(hooked)
+@pytest.mark.parametrize(
+    ("code", "old", "new", "instruction"),
+    [
+        (CODE, "LIMIT = 1", "LIMIT = 2", f"Raise the limit for {KEY}"),
+        (f"{CODE}KEY = '{KEY}'", "SPEED = 1", "SPEED = 2", "Go faster"),
+        (CODE, "LIMIT = 1", f"KEY = '{KEY}'", "Add the key"),
+        (f"KEY = '{KEY}'\n{CODE}", f"'{KEY}'", "read_key()", "Take the key out"),
+    ],
+)
+def test_a_fix_with_a_secret_is_not_stored_and_can_be_undone(project, code, old, new, instruction):
+    project.commit({"a.py": code})
+    accept(project, old, new, instruction)
+    assert (KEY.encode() in stored_bytes(project), changes(project)) == (False, [])
+    project.daft("undo")
+    assert (KEY.encode() in stored_bytes(project), project.read("a.py")) == (False, code.encode())
+
+
+def test_a_commit_with_a_secret_is_not_stored(hooked):
+    message = "Add the KEY that the shop needs to reach its bucket at night"
+    hooked.commit({"a.py": f"{CODE}KEY = '{KEY}'\n"}, message)
+    hooked.daft("mine")
+    assert (KEY.encode() in stored_bytes(hooked), changes(hooked)) == (False, [])
 
 
 @pytest.mark.parametrize(
