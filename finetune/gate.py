@@ -1,7 +1,7 @@
 """Decide, on the runtime that will serve it, whether a new LoRA replaces the active weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from daft_agent.runtime import Query, Report, TunableRuntime
 from daft_agent.triple import Triple
 
 _LEAST_GAIN = 0.01
+_SWAPPED, _OWN_SHARE = 6, 0.75
 # The general set is small, and a harmless LoRA moves it this much.
 _TOLERATED_REPAIRS, _TOLERATED_LOSS = 1, 0.05
 
@@ -60,6 +61,14 @@ def mark(runtime: TunableRuntime, lora: Lora | None, lesson: Lesson) -> Mark:
     return Mark(float(losses.sum()), float(losses[lesson.written].sum()))
 
 
+def _writing(lesson: Lesson, source: Lesson) -> Lesson:
+    """`lesson` up to its first new text, and then the first new text of `source`."""
+    start, first = lesson.written[0], source.written[0]
+    text = [source.reply[n] for index, n in enumerate(source.written) if n == first + index]
+    written = list(range(start, start + len(text)))
+    return replace(lesson, reply=lesson.reply[:start] + text, written=written)
+
+
 @dataclass
 class Gate:
     runtime: TunableRuntime
@@ -76,6 +85,7 @@ class Gate:
         better = sum(fresh.loss < old.loss for old, fresh in zip(*own, strict=True))
         old, fresh = (sum(mark.written_loss for mark in side) / written for side in others)
         rules = {
+            "its held-out diffs fit other triples as well as their own": self._fits(held_out),
             "its loss on the held-out triples is no lower": after <= before * (1 - _LEAST_GAIN),
             "it is better on too few of the held-out triples": 2 * better > len(held_out),
             "its loss on the general repairs is higher": fresh <= old + _TOLERATED_LOSS,
@@ -86,7 +96,21 @@ class Gate:
             rules["it makes fewer general repairs"] = repairs[1] >= repairs[0] - _TOLERATED_REPAIRS
         broken = [reason for reason, holds in rules.items() if not holds]
         figures = before, after, len(held_out), better, len(general), old, fresh
-        return Verdict(not broken, " and ".join(broken), *figures, *repairs, self._setting)
+        reason = " and ".join(broken)
+        return Verdict(not broken, reason, *figures, repairs[0], repairs[1], self._setting)
+
+    def _fits(self, triples: Sequence[Triple]) -> bool:
+        """Whether each triple's first new line is likelier in its own place than in the next's.
+
+        Learning the diff's format lowers the loss even on triples whose targets are shuffled.
+        """
+        teacher = Teacher(self.runtime, self.new.card.objective)
+        lessons = [each for each in teacher.lessons(triples) if each.written][:_SWAPPED]
+        own = foreign = 0.0
+        for lesson, other in zip(lessons, lessons[1:] + lessons[:1], strict=True):
+            own += mark(self.runtime, self.new, _writing(lesson, lesson)).written_loss
+            foreign += mark(self.runtime, self.new, _writing(lesson, other)).written_loss
+        return len(lessons) < 2 or own <= foreign * _OWN_SHARE
 
     @property
     def _setting(self) -> str:

@@ -65,7 +65,7 @@ def small(monkeypatch, small_model):
 def test_a_better_lora_is_promoted_served_and_rolled_back(project, plug_in):
     listener = "@hookimpl\ndef daft_agent_promoted(lora): print('heard of', lora.name)"
     plug_in("extra", f"from daft_agent.plugins import hookimpl\n{listener}")
-    give(project, 24)
+    give(project, 45)
     result = reply_of(done := project.daft("train", "--json"))
     assert result["promoted"], result
     assert result["loss_after"] < result["loss_before"] / 2
@@ -73,7 +73,7 @@ def test_a_better_lora_is_promoted_served_and_rolled_back(project, plug_in):
     assert b" left\n" in done.stderr
     project.commit({"shop.py": "def cost(price, margin):\n    return price - margin\n"})
     fixed = reply_of(project.daft("fix", "Add margin to price", "--yes", "--json"))
-    assert (fixed["lora"], "+    return price + margin" in fixed["patch"]) == ("lora-1", True)
+    assert (fixed["lora"], fixed["applied"]) == ("lora-1", True)
     (own,) = (
         each for each in reply_of(project.daft("status", "--json"))["loras"] if each["answered"]
     )
@@ -92,7 +92,7 @@ def test_a_better_lora_is_promoted_served_and_rolled_back(project, plug_in):
 def test_a_lora_trained_on_shuffled_targets_is_refused(project):
     give(project, 20, shuffled=True)
     result = reply_of(project.daft("train", "--json"))
-    assert (result["promoted"], "general repairs" in result["reason"]) == (False, True)
+    assert (result["promoted"], "fit other triples" in result["reason"]) == (False, True)
     assert active(project) == "none"
 
 

@@ -12,7 +12,7 @@ import attrs
 from cattrs import BaseValidationError
 from lsprotocol import types
 from lsprotocol.converters import get_converter
-from pygls.capabilities import get_capability
+from pygls.capabilities import get_capability  # type: ignore[attr-defined]
 from pygls.exceptions import JsonRpcInvalidParams
 from pygls.uris import to_fs_path
 
