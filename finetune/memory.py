@@ -13,8 +13,8 @@ from daft_agent.adapters.runtimes.torch_model import best_device
 from daft_agent.errors import DaftError
 
 _GIB = 2**30
-_BYTES_PER_PARAMETER, _OVERHEAD = 2.9, 1.0 * _GIB
-"""Weights and activations, fitted to the peaks measured for 0.36 and 1.7 billion parameters."""
+_BYTES_PER_PARAMETER, _OVERHEAD = 3.0, 1.0 * _GIB
+"""Weights and activations, fitted to the peak measured for 1.7 billion parameters."""
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
