@@ -5,13 +5,14 @@ from importlib import import_module
 
 from daft_agent.errors import needing_tier
 from daft_agent.plugins import Command, Extension, RuntimeFactory, hookimpl
-from daft_agent.runtime import Report, Runtime
+from daft_agent.runtime import ChatRuntime, Report, Runtime
 
 
 @hookimpl
 def daft_agent_runtimes() -> list[RuntimeFactory]:
     return [
         RuntimeFactory("llama", f"{__name__}:open_llama"),
+        RuntimeFactory("openai", f"{__name__}:open_server"),
         RuntimeFactory("transformers", f"{__name__}:open_transformers"),
     ]
 
@@ -42,6 +43,12 @@ def open_transformers(model: str | None, report: Report) -> Runtime:
         from daft_agent.adapters.runtimes.torch_runtime import TransformersRuntime
         from daft_agent.adapters.runtimes.weights import find_folder
     return TransformersRuntime(*find_folder(model, report))
+
+
+def open_server(address: str | None, _: Report) -> ChatRuntime:
+    from daft_agent.adapters.runtimes.openai import OpenAIRuntime
+
+    return OpenAIRuntime(address or "")
 
 
 def _serve(protocol: str) -> None:

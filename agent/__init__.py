@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from daft_agent.errors import DaftError as DaftError
     from daft_agent.guard.check import check as check
     from daft_agent.locate.clues import Focus as Focus
-    from daft_agent.locate.files import find_files as find_files
+    from daft_agent.locate.finder import find_files as find_files
     from daft_agent.pipeline import Editing as Editing
     from daft_agent.pipeline import repair as repair
     from daft_agent.proposal import Proposal as Proposal
@@ -29,7 +29,7 @@ _HOMES = {
     "Settings": "config",
     "accept": "edits",
     "check": "guard.check",
-    "find_files": "locate.files",
+    "find_files": "locate.finder",
     "load_settings": "config",
     "read_patch": "diff",
     "record": "edits",

@@ -20,6 +20,9 @@ class Budget:
     def spent(self) -> float:
         return self.seconds - self.left
 
+    def refund(self, seconds: float) -> None:
+        self._deadline += max(seconds, 0.0)
+
     @contextmanager
     def paused(self, after: float = 0.0) -> Iterator[None]:
         """For time that is not ours: a download, or the user reading a diff.
@@ -30,4 +33,4 @@ class Budget:
         try:
             yield
         finally:
-            self._deadline += max(time.monotonic() - started - after, 0.0)
+            self.refund(time.monotonic() - started - after)

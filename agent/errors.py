@@ -14,6 +14,14 @@ class PatchError(DaftError):
     """A patch cannot be read, or does not fit the files."""
 
 
+class UselessTestError(DaftError):
+    """The test passes as things stand, or does not start."""
+
+
+class DeclinedError(DaftError):
+    """The request is understood, and no safe edit does it. The message is a sentence."""
+
+
 @contextmanager
 def needing_tier(tier: str) -> Iterator[None]:
     """Around imports that an optional part of the install brings."""

@@ -6,7 +6,7 @@ from daft_agent.errors import DaftError, PluginError, blamed_on, call_extension
 from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal
 from daft_agent.repo.git import Repo
-from daft_agent.runtime import Runtime
+from daft_agent.runtime import AnyRuntime
 
 _MAX_CONTEXT_CHARACTERS = 20_000
 
@@ -22,7 +22,7 @@ def gather_context(repo: Repo, instruction: str) -> str:
     return "\n".join(filter(None, texts))
 
 
-def blaming(runtime: Runtime, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
+def blaming(runtime: AnyRuntime, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
     """A failure in the search with a plug-in's runtime names that runtime."""
     is_ours = type(runtime).__module__.startswith("daft_agent.")
     with blamed_on(f"the runtime {runtime.name}", (Exception,) if is_ours else (DaftError,)):

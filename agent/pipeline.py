@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 from typing import NamedTuple
 
@@ -12,27 +13,34 @@ from daft_agent.budget import Budget
 from daft_agent.config import Settings
 from daft_agent.diff import Files
 from daft_agent.edits import recover
-from daft_agent.errors import DaftError
+from daft_agent.errors import DaftError, UselessTestError
 from daft_agent.extensions import approved, blaming, gather_context
 from daft_agent.guard.cheats import TestFiles
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.judge import Guard
+from daft_agent.guard.omega import expected_files
 from daft_agent.guard.screen import guarded
 from daft_agent.locate.clues import Clues, Focus
-from daft_agent.locate.places import Place, find_places
+from daft_agent.locate.finder import find_places
+from daft_agent.locate.places import Place
 from daft_agent.loras import Loras
 from daft_agent.plugins import installed
 from daft_agent.priority import repairing
 from daft_agent.proposal import Proposal
+from daft_agent.propose.additions import new_path
+from daft_agent.propose.chat import ChatModel
+from daft_agent.propose.plan import Model, Plan
+from daft_agent.refactor.project import Project
+from daft_agent.refactor.request import Request
 from daft_agent.repo.git import Repo
-from daft_agent.runtime import OpenRuntime, Report
+from daft_agent.runtime import AnyRuntime, ChatRuntime, OpenRuntime, Report
 from daft_agent.verify.failure import summarise
+from daft_agent.verify.rounds import in_rounds
 from daft_agent.verify.sandbox import require_sandbox
 from daft_agent.verify.scratch import open_scratch
 from daft_agent.verify.verifier import Verifier
 
 _LOADING_SECONDS = 3.0
-_PLACES_SEARCHED = 12
 
 
 class Editing(NamedTuple):
@@ -77,6 +85,7 @@ def repair(
     clues = Clues(instruction, paths, unsaved=unsaved, focus=focus)
     recover(repo)
     guard, verifier, tests = Guard.of(repo), None, None
+    files = expected_files(guard.weights.files, intent)
     with ExitStack() as stack:
         clues = replace(clues, context=gather_context(repo, instruction))
         if settings.test:
@@ -86,45 +95,70 @@ def repair(
             scratch = stack.enter_context(open_scratch(repo, sandbox, settings.test_memory))
             scratch.unsaved, scratch.stop = unsaved, stop
             verifier = Verifier(scratch, settings.test, budget, report)
-            clues = _with_failure(clues, verifier)
+            clues = verifier.with_failure(clues)
             tests = TestFiles(settings.test, paths, verifier.files_read)
         report("Looking for the place")
-        places = _editable(find_places(repo, clues), tests, verifier, report)
+        places = _editable(repo, clues, tests, verifier, report)
         report("Loading the model")
         with budget.paused(after=_LOADING_SECONDS):
             runtime = (open_runtime or installed().open_runtime)(settings.model, report)
         if editing is None or open_runtime is None:
             stack.enter_context(closing(runtime))
         stack.enter_context(repairing())  # not sooner: a sleeping run may be converting our model
-        lora = Loras(repo).active(runtime.name, settings.lora)
-        from daft_agent.propose.stream import Proposer  # needs the tier that the runtime brought
+        model = _model(repo, runtime, settings, budget, report, files, verifier)
+        screen = partial(guarded, guard=guard, intent=intent, tests=tests, report=report)
 
-        proposer = Proposer(runtime, lora, clues, intent, budget, report, tested=bool(verifier))
-        proposals = guarded(blaming(runtime, proposer.proposals(places)), guard, intent, tests)
+        def propose(clues: Clues, places: list[Place] | None = None) -> Iterator[Proposal]:
+            plan = Plan(Project(repo, clues.unsaved), clues, model, screen, report, files)
+            return plan.proposals(_editable(repo, clues, tests) if places is None else places)
+
+        proposals = propose(clues, places)
         if verifier:
-            proposals = verifier.passing(proposals)
-        yield Repair(approved(repo, proposals), places, budget, verifier)
+            proposals = in_rounds(verifier, proposals, clues, propose)
+        yield Repair(approved(repo, blaming(runtime, proposals)), places, budget, verifier)
 
 
-def _with_failure(clues: Clues, verifier: Verifier) -> Clues:
-    run = verifier.baseline
-    failure = "It never ends." if run.status is None else summarise(run.output)
-    return replace(clues, output=run.output, failure=failure, files_read=verifier.files_read)
+def _model(
+    repo: Repo,
+    runtime: AnyRuntime,
+    settings: Settings,
+    budget: Budget,
+    report: Report,
+    files: int,
+    verifier: Verifier | None,
+) -> Model:
+    if isinstance(runtime, ChatRuntime):
+        return ChatModel(
+            runtime,
+            budget,
+            report,
+            files,
+            lambda: summarise(verifier.last_output if verifier else ""),
+        )
+    from daft_agent.propose.stream import LocalModel  # needs the tier that the runtime brought
+
+    return LocalModel(runtime, Loras(repo).active(runtime.name, settings.lora), budget, report)
 
 
 def _editable(
-    places: list[Place], tests: TestFiles | None, verifier: Verifier | None, report: Report
+    repo: Repo,
+    clues: Clues,
+    tests: TestFiles | None,
+    verifier: Verifier | None = None,
+    report: Report = lambda _: None,
 ) -> list[Place]:
-    """The best places that are no tests, in files that the tests really use."""
+    """The places that are no tests, in files that the tests really use."""
+    places = find_places(repo, clues)
     places = [place for place in places if not (tests and tests.holds_only_tests(place.path))]
+    if new_path(Project(repo, clues.unsaved), Request(clues.request), clues):
+        return places
     if not places:
         raise DaftError("found no text file to edit" + (", apart from tests" if tests else ""))
-    places = places[:_PLACES_SEARCHED]
     if verifier is None:
         return places
     reached = verifier.reached([place.path for place in places])
     if not reached:
-        raise DaftError(
+        raise UselessTestError(
             f"the test does not use {places[0].path} from this work tree; "
             "it may use an installed copy, or stop before that. It ends with: "
             + summarise(verifier.baseline.output).rpartition("\n")[2]

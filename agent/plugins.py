@@ -16,7 +16,7 @@ import pluggy
 
 from daft_agent.errors import DaftError, PluginError, blamed_on
 from daft_agent.hookspecs import Command, CommandModule, Extension, Hooks, RuntimeFactory, hookimpl
-from daft_agent.runtime import Report, Runtime
+from daft_agent.runtime import AnyRuntime, Report
 
 __all__ = ["Command", "Extension", "Plugin", "Plugins", "RuntimeFactory", "hookimpl", "installed"]
 
@@ -124,10 +124,10 @@ class Plugins:
         is_named = colon and name in factories
         return (factories[name], rest or None) if is_named else (factories["llama"], model)
 
-    def open_runtime(self, model: str | None, report: Report) -> Runtime:
+    def open_runtime(self, model: str | None, report: Report) -> AnyRuntime:
         factory, rest = self.split_model(model)
         with blamed_on(f"the runtime {factory.name}", apart_from=(DaftError, OSError)):
-            return cast(Runtime, resolve_name(factory.function)(rest, report))
+            return cast(AnyRuntime, resolve_name(factory.function)(rest, report))
 
     def tell(self, event: str, **facts: object) -> None:
         for plugin in self.all:

@@ -26,6 +26,8 @@ class Proposal:
     tests_pass: bool | None = None
     """None when no test ran."""
     lora: str | None = None
+    is_whole: bool = False
+    """Its hunks need each other, as in a rename. The guard keeps all of them or none."""
 
     def __post_init__(self) -> None:
         # What the guard has passed must be what is applied, whoever sees it in between.

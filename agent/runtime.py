@@ -59,11 +59,29 @@ class TunableRuntime(Runtime, Protocol):
         """As `branch`, with the LoRA in the folder `lora` applied to what follows the trunk."""
 
 
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+@runtime_checkable
+class ChatRuntime(Protocol):
+    """A model that gives only text."""
+
+    name: str
+
+    def reply(self, messages: Sequence[Message], temperature: float, seconds: float) -> str:
+        """Empty if the reply was cut short, or took longer than `seconds`."""
+
+    def close(self) -> None: ...
+
+
 @runtime_checkable
 class StoppableRuntime(Protocol):
     def stop_on(self, stop: Event) -> None:
         """Once `stop` is set, give up the call in progress with CancelledError."""
 
 
-OpenRuntime = Callable[[str | None, Report], Runtime]
+AnyRuntime = Runtime | ChatRuntime
+OpenRuntime = Callable[[str | None, Report], AnyRuntime]
 """Takes the user's `--model`, or None for the default."""

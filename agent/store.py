@@ -16,6 +16,8 @@ from daft_agent.repo.git import Repo
 
 State = Literal["applying", "accepted", "rejected", "undoing", "undone"]
 
+_FILE = "store.sqlite"
+_PAST_EDITS = 100
 # Step n takes the store from version n to n + 1. Released steps never change.
 _MIGRATIONS = (
     (
@@ -112,11 +114,24 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def open_store(repo: Repo) -> Iterator[Store]:
-    with connect(repo.state_dir / "store.sqlite") as connection:
+    with connect(repo.state_dir / _FILE) as connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
         _migrate(connection)
         yield Store(connection, repo)
+
+
+def past_edits(repo: Repo) -> list[tuple[str, list[str]]]:
+    """The instruction and the files of the newest triples that no commit holds yet."""
+    if not (repo.state_dir / _FILE).exists():
+        return []
+    with open_store(repo) as store:
+        rows = store.connection.execute(
+            "SELECT instruction, patch FROM triples WHERE commit_id ISNULL AND NOT withdrawn"
+            " ORDER BY id DESC LIMIT ?",
+            (_PAST_EDITS,),
+        )
+        return [(text, read_patch(patch, from_git=True).paths) for text, patch in rows]
 
 
 def _migrate(connection: sqlite3.Connection) -> None:

@@ -26,13 +26,14 @@ _FUNCTIONS = {
     "function_definition", "function_declaration", "generator_function_declaration",
     "method_definition", "method_declaration", "constructor_declaration", "function_item",
 }  # fmt: skip
-_CLASSES = {
+CLASSES = {
     "class_definition", "class_declaration", "abstract_class_declaration", "interface_declaration",
     "enum_declaration", "impl_item", "trait_item", "struct_item", "class_specifier", "type_spec",
 }  # fmt: skip
 _PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 # The servers parse in two threads, and CPython 3.11 keeps one recursion count for both.
 _PARSING = Lock()
+_WRAPPERS = {"decorated_definition", "export_statement", "lexical_declaration"}
 _FUNCTION_VALUES = {"arrow_function", "function_expression"}
 
 
@@ -52,8 +53,36 @@ def language(path: str) -> str | None:
 @lru_cache(maxsize=4)  # every candidate of a search asks about the same old file
 def symbols(path: str, data: bytes) -> list[Symbol]:
     """Classes, and the functions that are not inside another function, outermost first."""
-    name = language(path)
-    return list(_symbols(_parser(name).parse(data).root_node)) if name else []
+    return list(_symbols(parse(path, data))) if language(path) else []
+
+
+def parse(path: str, data: bytes) -> Node:
+    """The syntax tree of a file in one of our languages."""
+    return _parser(language(path) or "").parse(data).root_node
+
+
+def nodes_spelling(path: str, data: bytes, word: bytes) -> Iterator[tuple[Node, tuple[int, int]]]:
+    """Each time that the file spells the word: the smallest node around it, and its bytes."""
+    if language(path):
+        root = parse(path, data)
+        for found in re.finditer(
+            rb"(?<![\w$\x80-\xff])%s(?![\w$\x80-\xff])" % re.escape(word), data
+        ):
+            yield root.descendant_for_byte_range(*found.span()) or root, found.span()
+
+
+def ancestors(node: Node) -> Iterator[Node]:
+    while parent := node.parent:
+        yield (node := parent)
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="surrogateescape") if node else ""
+
+
+def is_function(node: Node) -> bool:
+    value = node.child_by_field_name("value")
+    return node.type in _FUNCTIONS or bool(value and value.type in _FUNCTION_VALUES)
 
 
 def program(path: str, data: bytes) -> str | None:
@@ -72,7 +101,7 @@ def program(path: str, data: bytes) -> str | None:
         return None
     if name is None:
         return repr(data)
-    root = _parser(name).parse(data).root_node
+    root = parse(path, data)
     return None if root.has_error else repr(list(_leaves(root)))
 
 
@@ -88,8 +117,7 @@ def parses(path: str, data: bytes) -> bool:
 
 def error_count(path: str, data: bytes) -> int:
     """For files that we cannot parse whole."""
-    name = language(path)
-    tree = str(_parser(name).parse(data).root_node) if name else ""
+    tree = str(parse(path, data)) if language(path) else ""
     return len(re.findall(r"\((?:ERROR|MISSING)\b", tree))
 
 
@@ -113,19 +141,39 @@ def _symbols(root: Node) -> Iterator[Symbol]:
     pending = [root]
     while pending:
         node = pending.pop()
-        value = node.child_by_field_name("value")
-        is_function = node.type in _FUNCTIONS or bool(value and value.type in _FUNCTION_VALUES)
-        if is_function or node.type in _CLASSES:
-            whole = (
-                node.parent if node.parent and node.parent.type == "decorated_definition" else node
-            )
-            yield Symbol(_name(node), _lines(whole), is_function, _docstring(node))
-        if not is_function:
+        is_callable = is_function(node)
+        if is_callable or node.type in CLASSES:
+            whole = _statement(node)
+            comment = _comment_above(whole)
+            lines = range((comment or _lines(whole)).start, _lines(whole).stop)
+            yield Symbol(_name(node), lines, is_callable, _docstring(node) or comment)
+        if not is_callable:
             pending += [
                 child
                 for child in reversed(node.named_children)
                 if child.child_count > 1 or child.named_child_count
             ]
+
+
+def _statement(node: Node) -> Node:
+    """With its decorators, or the `export const` in front of it."""
+    while node.parent and node.parent.type in _WRAPPERS:
+        node = node.parent
+    return node
+
+
+def _comment_above(node: Node) -> range:
+    """Outside Python, that is where a function is described."""
+    start = end = node.start_point[0]
+    while (above := node.prev_sibling) and "comment" in above.type and text_of(above)[0] == "/":
+        is_alone = (
+            not above.prev_named_sibling
+            or _lines(above.prev_named_sibling).stop <= above.start_point[0]
+        )
+        if not (is_alone and _lines(above).stop == start):
+            break
+        node, start = above, above.start_point[0]
+    return range(start, end)
 
 
 def _name(node: Node) -> str:

@@ -1,4 +1,4 @@
-"""aider on our weights: a warm llama.cpp server on loopback, whole files, and its test loop."""
+"""aider on our weights: a warm llama.cpp server on loopback."""
 
 import json
 import os
@@ -58,13 +58,13 @@ def _wait_for(port: int) -> None:
     raise SystemExit("llama_cpp.server did not start; it needs llama-cpp-python[server]")
 
 
-def aider_command(aider: str, server: Server, text: str, test: str) -> list[str]:
+def aider_command(aider: str, server: Server, text: str, *options: str) -> list[str]:
     return [
         "timeout", str(TIME_LIMIT), "env", "LITELLM_LOCAL_MODEL_COST_MAP=True", aider,
         "--model", MODEL, "--openai-api-base", server.url, "--openai-api-key", "none",
-        "--model-metadata-file", str(server.metadata), "--edit-format", "whole",
-        "--max-chat-history-tokens", "100000", "--map-tokens", "0", "--no-auto-commits",
+        "--model-metadata-file", str(server.metadata),
+        "--max-chat-history-tokens", "100000", "--no-auto-commits",
         "--no-check-update", "--analytics-disable", "--no-show-release-notes", "--no-detect-urls",
         "--no-show-model-warnings", "--no-gitignore", "--no-pretty", "--yes-always",
-        "--auto-test", "--test-cmd", f"timeout 10 {test}", "--message", text, "solution.py",
+        "--message", text, *options,
     ]  # fmt: skip

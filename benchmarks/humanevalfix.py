@@ -1,27 +1,37 @@
-"""Repair HumanEvalFix Python through the installed command, or through aider on the same weights.
+"""Repair HumanEvalFix through the installed command, or through aider on the same weights."""
 
-Results are appended to --out, so a stopped run goes on where it was.
-"""
-
-import argparse
 import ast
 import json
-import os
+import re
 import shlex
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from aider_peer import aider_command, serve
+from harness import Row, arguments, fix_command, git, run_all, succeeds, timed
 
-Row = dict[str, Any]
-TEST = shlex.join([sys.executable, "test_solution.py"])
+TESTS = {
+    "Python": shlex.join([sys.executable, "test_solution.py"]),
+    "JavaScript": "node solution.test.js",
+    "Go": "go test -vet=off .",
+}
+# console.assert only prints, and the tasks export nothing.
+JS_DRIVER = """console.assert = require('assert')
+eval(require('fs').readFileSync(__dirname + '/solution.js', 'utf8') + %s)
+"""
+# The tests use testify, which would need the network.
+GO_ASSERT = """
+type checker struct{ t *testing.T }
+type checkers struct{}
+var assert checkers
+func (checkers) New(t *testing.T) checker { return checker{t} }
+func (c checker) Equal(want, got any, _ ...any) {
+    if !reflect.DeepEqual(want, got) { c.t.Helper(); c.t.Fatalf("expected %v, got %v", want, got) }
+}
+"""
 
 
 def first_assertions(test: str, count: int) -> str:
@@ -35,110 +45,77 @@ def first_assertions(test: str, count: int) -> str:
     return ast.unparse(tree)
 
 
-def write_test(folder: Path, test: str) -> None:
-    (folder / "test_solution.py").write_text(f"from solution import *\n{test}\n")
+def go_file(code: str) -> str:
+    code = re.sub(r"import \([^)]*\)|package main", "", code)
+    packages = "math math/rand crypto/md5 fmt reflect regexp sort strconv strings testing time"
+    used = [each for each in packages.split() if re.search(rf"\b{Path(each).name}\.[A-Z]", code)]
+    imports = "".join(f'import "{each}"\n' for each in used)
+    return f"package main\n\n{imports}\n{code.lstrip()}"
 
 
-def git(folder: Path, *args: str, stdin: bytes = b"") -> bool:
-    command = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com", *args]
-    return not subprocess.run(command, cwd=folder, input=stdin, capture_output=True).returncode
+def task_files(task: Row, test: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The buggy program, and its test."""
+    code = task["prompt"] + task["buggy_solution"]
+    return {
+        "Python": (
+            {"solution.py": code},
+            {"test_solution.py": f"from solution import *\n{test}\n"},
+        ),
+        "JavaScript": ({"solution.js": code}, {"solution.test.js": JS_DRIVER % json.dumps(test)}),
+        "Go": (
+            {"solution.go": go_file(code), "go.mod": "module solution\n\ngo 1.21\n"},
+            {"solution_test.go": go_file(test + GO_ASSERT)},
+        ),
+    }[language_of(task)]
 
 
-def passes(folder: Path) -> bool:
-    command = f"rm -rf __pycache__; ulimit -d 2000000; timeout 20 {TEST}"
-    return not subprocess.run(command, shell=True, cwd=folder, capture_output=True).returncode
+def language_of(task: Row) -> str:
+    return task["task_id"].partition("/")[0]
 
 
-def timed(command: list[str], folder: Path) -> tuple[bytes, Row]:
-    started = time.monotonic()
-    with tempfile.TemporaryFile() as output:
-        process = subprocess.Popen(
-            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        seconds = time.monotonic() - started
-        output.seek(0)
-        return output.read(), {
-            "status": process.returncode,
-            "seconds": seconds,
-            "peak_mib": usage.ru_maxrss >> 10,
-        }
+def write(folder: Path, files: dict[str, str]) -> None:
+    for path, text in files.items():
+        (folder / path).write_text(text)
 
 
-def attempt(task: Row, assertions: int | None, command: Callable[[str], list[str]]) -> Row:
+def attempt(task: Row, assertions: int | None, command: Callable[[str, str], list[str]]) -> Row:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / "solution.py").write_text(task["prompt"] + task["buggy_solution"])
-        write_test(
-            folder, first_assertions(task["test"], assertions) if assertions else task["test"]
-        )
+        folder, test = Path(name), TESTS[language_of(task)]
+        given = first_assertions(task["test"], assertions) if assertions else task["test"]
+        for files in task_files(task, given):
+            write(folder, files)
         for args in (["init"], ["add", "."], ["commit", "-m", "Add the task"]):
             git(folder, *args)
-        output, row = timed(command(f"Fix the bug in {task['entry_point']}"), folder)
-        if output.startswith(b'{"patch"') and (patch := json.loads(output)["patch"]):
+        row = timed(command(f"Fix the bug in {task['entry_point']}", test), folder)
+        if patch := row.get("patch"):
             # The printed patch must be all that changed: git applies it to the index, and compares.
-            row["patch"] = patch
             row["exact"] = git(folder, "apply", "--cached", stdin=patch.encode()) and git(
                 folder, "diff", "--quiet"
             )
-        write_test(folder, task["test"])
-        return {"task": task["task_id"], "passed": passes(folder), **row}
-
-
-def summary(rows: list[Row]) -> Row:
-    passed = [row["seconds"] for row in rows if row["passed"]]
-    return {
-        "tasks": len(rows),
-        "passed": len(passed),
-        "could_not_run": sum(row["status"] == 2 for row in rows),
-        "median_seconds_to_pass": round(statistics.median(passed), 1) if passed else None,
-        "total_seconds": round(sum(row["seconds"] for row in rows)),
-        "inexact_patches": sum(row.get("exact") is False for row in rows),
-        "peak_mib": max(row["peak_mib"] for row in rows),
-    }
+        write(folder, task_files(task, task["test"])[1])
+        return {"passed": succeeds(test, folder, 60), **row}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tasks", type=Path, help="humanevalfix-python.jsonl")
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--every", type=int, default=1, help="take every Nth task")
+    parser = arguments(__doc__, budget=60)
+    parser.add_argument("tasks", type=Path, help="humanevalfix-python.jsonl, or -js or -go")
     parser.add_argument("--assertions", type=int, help="give only the first N; score on all")
     parser.add_argument("--no-test", action="store_true", help="score the first proposal")
-    parser.add_argument("--budget", default="60")
-    parser.add_argument("--model", default="smollm2-1.7b")
     parser.add_argument("--aider", help="the path of aider, to run it instead")
     args = parser.parse_args()
     tasks = [json.loads(line) for line in args.tasks.read_text().splitlines()][:: args.every]
-    args.out.touch()
-    done = {row["task"]: row for row in map(json.loads, args.out.read_text().splitlines())}
     with ExitStack() as stack:
         server = stack.enter_context(serve(args.model)) if args.aider else None
 
-        def command(text: str) -> list[str]:
+        def command(text: str, test: str) -> list[str]:
             if server:
-                return aider_command(args.aider, server, text, TEST)
-            program = str(Path(sys.executable).with_name("daft-agent"))
-            return [
-                program,
-                "fix",
-                text,
-                *([] if args.no_test else ["--test", TEST]),
-                "--yes",
-                "--json",
-                "--budget",
-                args.budget,
-                "--model",
-                args.model,
-            ]
+                options = ["--edit-format", "whole", "--map-tokens", "0", "--auto-test"]
+                options += ["--test-cmd", f"timeout 10 {test}", "solution.py"]
+                return aider_command(args.aider, server, text, *options)
+            return fix_command(args, text, "" if args.no_test else test)
 
-        for task in tasks:
-            if task["task_id"] not in done:
-                done[task["task_id"]] = row = attempt(task, args.assertions, command)
-                with args.out.open("a") as out:
-                    print(json.dumps(row), file=out)
-    print(json.dumps(summary([done[task["task_id"]] for task in tasks])))
+        named = {task["task_id"]: task for task in tasks}
+        run_all(named, lambda task: attempt(task, args.assertions, command), args.out)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ from importlib.resources import files
 from daft_agent.budget import Budget
 from daft_agent.diff import File, apply, compare
 from daft_agent.finetune.evaluation import is_same_program
-from daft_agent.guard.intent import Intent
 from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import split_file
 from daft_agent.loras import Lora
-from daft_agent.propose.stream import Proposer
+from daft_agent.propose.stream import LocalModel
+from daft_agent.refactor.imports import Imports
 from daft_agent.runtime import Runtime
 from daft_agent.triple import Triple
 
@@ -30,7 +30,6 @@ def general_triples() -> Iterator[Triple]:
 def is_repaired(runtime: Runtime, lora: Lora | None, triple: Triple) -> bool:
     ((path, file),) = triple.before.items()
     *_, place = split_file(path, file)
-    clues, intent = Clues(triple.instruction), Intent(triple.instruction)
-    proposer = Proposer(runtime, lora, clues, intent, Budget(_SECONDS), lambda _: None, False)
-    first = next(proposer.proposals([place]), None)
+    model = LocalModel(runtime, lora, Budget(_SECONDS), lambda _: None)
+    first = next(model.proposals([place], Clues(triple.instruction), Imports()), None)
     return first is not None and is_same_program(first.after, apply(triple.patch, triple.before))

@@ -7,8 +7,9 @@ from daft_agent.diff import SYMLINK, File, FilePatch, canonical
 from daft_agent.errors import PatchError
 from daft_agent.guard.intent import Intent
 from daft_agent.locate.places import Place, split_file
-from daft_agent.propose.excerpt import Excerpt, bare
+from daft_agent.propose.excerpt import Excerpt
 from daft_agent.propose.framing import Count, frame_lines
+from daft_agent.refactor.lines import bare
 from daft_agent.triple import Triple
 
 MAX_FILES = 3

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from daft_agent.locate.clues import Clues
-from daft_agent.locate.places import find_places
+from daft_agent.locate.finder import find_places
 
 FILES = {
     "shop/cart.py": "LIMIT = 3\n\n\nclass Cart:\n    def add_item(self, item):\n"
@@ -52,5 +52,5 @@ def test_a_second_run_reads_only_changed_files_and_the_best_few(project, monkeyp
 
 
 def test_a_damaged_index_is_rebuilt(project):
-    project.write(FILES | {".git/daft-agent/index-1.sqlite": "rubbish" * 99})
+    project.write(FILES | {".git/daft-agent/index-2.sqlite": "rubbish" * 99})
     assert find_places(project.repo, Clues("add_item"))[0].name == "add_item"

@@ -19,7 +19,7 @@ from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import read_files
-from daft_agent.runtime import Report, Runtime, StoppableRuntime
+from daft_agent.runtime import AnyRuntime, Report, StoppableRuntime
 
 
 class Job(NamedTuple):
@@ -39,7 +39,7 @@ class Workshop:
 
     def __init__(self) -> None:
         self._worker = ThreadPoolExecutor(1, "repair")
-        self._loaded: tuple[str | None, Runtime] | None = None
+        self._loaded: tuple[str | None, AnyRuntime] | None = None
 
     async def propose(self, job: Job, report: Callable[[str], Awaitable[None] | None]) -> Proposal:
         """`report` is called on the event loop. Cancelling the caller stops the work."""
@@ -66,7 +66,7 @@ class Workshop:
     def _propose(self, job: Job, report: Report, stop: Event) -> Proposal:
         from daft_agent.pipeline import Editing, repair  # not before `initialize` is answered
 
-        def open_runtime(model: str | None, report: Report) -> Runtime:
+        def open_runtime(model: str | None, report: Report) -> AnyRuntime:
             runtime = self._warm(model, report)
             if isinstance(runtime, StoppableRuntime):
                 runtime.stop_on(stop)
@@ -86,7 +86,7 @@ class Workshop:
             places = ", ".join(f"{each.path}:{each.lines.start + 1}" for each in search.places[:3])
             raise NoFixError(f"No fix found. The likeliest places: {places}")
 
-    def _warm(self, model: str | None, report: Report) -> Runtime:
+    def _warm(self, model: str | None, report: Report) -> AnyRuntime:
         if self._loaded and self._loaded[0] != model:
             self._loaded[1].close()
             self._loaded = None

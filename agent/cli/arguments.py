@@ -16,7 +16,9 @@ def add_json(parser: _ActionsContainer) -> None:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", help="a catalogue name, Hugging Face id, folder or GGUF file")
+    parser.add_argument(
+        "--model", help="a catalogue name, Hugging Face id, folder, GGUF file or openai:URL"
+    )
 
 
 def add_no_sandbox(parser: ArgumentParser) -> None:

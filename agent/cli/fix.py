@@ -13,9 +13,12 @@ from daft_agent.cli.output import note, show_patch
 from daft_agent.cli.progress import Progress
 from daft_agent.config import Settings, load_settings, positive
 from daft_agent.edits import accept, reject
+from daft_agent.errors import UselessTestError
 from daft_agent.pipeline import Repair, repair
 from daft_agent.proposal import Proposal
+from daft_agent.refactor.project import Project
 from daft_agent.repo.git import Repo
+from daft_agent.verify.example import find_example
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,6 +30,11 @@ def configure(parser: ArgumentParser) -> None:
         "--test",
         metavar="CMD",
         help="a failing shell command that a fix must pass; runs at the top of the repository",
+    )
+    parser.add_argument(
+        "--run-example",
+        action="store_true",
+        help="use the doctest, snippet or traceback in the text as the test, unasked",
     )
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("-y", "--yes", action="store_true", help="apply the best proposal unasked")
@@ -51,21 +59,44 @@ def run(args: Namespace) -> int:
     flags = {name: value for name, value in given.items() if value is not None}
     settings, progress = replace(load_settings(repo), **flags), Progress()
     consent = partial(review.agrees_to_no_sandbox, args.no_sandbox, progress.hide)
-    opening = repair(repo, text, paths, settings, report=progress, may_run_unconfined=consent)
+    opening = partial(repair, repo, text, paths, report=progress, may_run_unconfined=consent)
+    example = None if settings.test else _agreed_example(repo, text, args)
     with ExitStack() as stack:
         with progress.shown():
-            search = stack.enter_context(opening)
+            try:
+                search = stack.enter_context(
+                    opening(replace(settings, test=example or settings.test))
+                )
+            except UselessTestError:
+                if not example:
+                    raise
+                progress("The example does not show the fault here, so it is not used.")
+                search = stack.enter_context(opening(settings))
         proposal, applied = _Session(repo, search, settings, progress, args).run()
     if args.json:
         result = {
             "patch": str(proposal.patch) if proposal else "",
-            "tests_pass": proposal.tests_pass if proposal else (False if settings.test else None),
+            "tests_pass": proposal.tests_pass if proposal else (False if search.verifier else None),
             "applied": applied,
             "lora": proposal.lora if proposal else None,
             "candidates_tested": search.tested,
         }
         print(json.dumps(result))
     return 0 if proposal else 1
+
+
+def _agreed_example(repo: Repo, text: str, args: Namespace) -> str | None:
+    """The command that runs the text's own example. Anyone may have written that code."""
+    example = find_example(Project(repo, {}), text)
+    if example is None or args.run_example:
+        return example.command if example else None
+    if args.yes or not review.has_terminal():
+        note("The text holds an example. With --run-example, a fix has to pass it.")
+        return None
+    for line in example.shown.split("\n"):
+        note(f"    {line}")
+    is_agreed = review.choose("Run this from the text, as the test?", ("yes", "no")) == "yes"
+    return example.command if is_agreed else None
 
 
 @dataclass
@@ -125,7 +156,7 @@ class _Session:
             note("Nothing was tested. Give --test to have proposals checked.")
         else:
             note(
-                f"{'Passes' if proposal.tests_pass else 'FAILS'} these tests: {self.settings.test}"
+                f"{'Passes' if proposal.tests_pass else 'FAILS'} these tests: {self.settings.test or 'the example in the text'}"
             )
 
     def _choice(self) -> str | None:

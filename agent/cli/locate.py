@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from daft_agent.cli.arguments import add_json, count, read_text
 from daft_agent.cli.output import printable
-from daft_agent.locate.files import find_files
+from daft_agent.locate.finder import find_files
 from daft_agent.repo.git import Repo
 
 
@@ -20,5 +20,5 @@ def run(args: Namespace) -> int:
     if args.json:
         print(json.dumps({"files": [each._asdict() for each in found]}))
     for each in [] if args.json else found:
-        print(printable(f"{each.score:5.2f}  {each.path}:{each.line} {each.name}".rstrip()))
+        print(printable(f"{each.score:4.0%}  {each.path}:{each.line} {each.name}".rstrip()))
     return 0 if found else 1

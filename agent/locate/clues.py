@@ -1,15 +1,19 @@
 """What an instruction and a failing run say about where to look."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from daft_agent.diff import Files
 from daft_agent.errors import DaftError
-from daft_agent.words import STOP_WORDS, identifiers
+from daft_agent.words import STOP_WORDS, identifiers, name_terms, terms
 
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})|(?<![\w./\\-])([\w./\\-]+\.\w+):(\d{1,9})')
+_MARKUP = re.compile(r"<!--(?:(?!<!--).){0,2000}?-->", re.DOTALL)
+_SHORT_REQUEST = 300
 
 
 class Focus(NamedTuple):
@@ -33,10 +37,38 @@ class Clues:
     """What plug-ins know of the problem."""
     unsaved: Files = field(default_factory=dict)
     focus: Focus | None = None
+    suspects: Mapping[str, Mapping[int, float]] = field(default_factory=dict)
+    """For each line that a failing test runs, from 0 to 1: how little the passing ones do."""
 
     def __post_init__(self) -> None:
         if not self.instruction.strip():
             raise DaftError("the issue text is empty")
+
+    @cached_property
+    def text(self) -> str:
+        """All that is said, without the comments of an issue template."""
+        return f"{_MARKUP.sub('', self.instruction)}\n{self.failure}\n{self.context}"
+
+    @cached_property
+    def title(self) -> str:
+        return self.instruction.strip().partition("\n")[0][:_SHORT_REQUEST]
+
+    @property
+    def request(self) -> str:
+        """The instruction, if it is so short that all it names is meant."""
+        return self.instruction if len(self.instruction) <= _SHORT_REQUEST else ""
+
+    @cached_property
+    def queries(self) -> dict[str, list[str]]:
+        """Ways to search for the text."""
+        words = terms(self.text)
+        code = [name_terms(name)[-1:] for name, sure in self.names.items() if sure == 1]
+        return {
+            "words": words,
+            "title": terms(self.title),
+            "repeated": [term for term, count in Counter(words).most_common(12) if count > 1],
+            "code": [term for whole in code for term in whole],
+        }
 
     @cached_property
     def frames(self) -> list[tuple[str, int]]:
@@ -48,6 +80,13 @@ class Clues:
         ]
         return list(dict.fromkeys(frames))
 
+    @cached_property
+    def _frames_by_name(self) -> dict[str, list[tuple[str, int]]]:
+        grouped: dict[str, list[tuple[str, int]]] = {}
+        for frame in self.frames:
+            grouped.setdefault(frame[0].rpartition("/")[2], []).append(frame)
+        return grouped
+
     def lines_in(self, path: str) -> list[int]:
         """The lines of `path` that the user or frames point at."""
         if self.focus and self.focus.path == path:
@@ -55,7 +94,7 @@ class Clues:
         installed = "/" + path.removeprefix("src/")
         return [
             line
-            for printed, line in self.frames
+            for printed, line in self._frames_by_name.get(path.rpartition("/")[2], ())
             if f"/{printed}".endswith(installed) or f"/{path}".endswith(f"/{printed}")
         ]
 

@@ -13,6 +13,7 @@ equal lines apart. A `file` reply repeats each edited excerpt whole.
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,6 +43,7 @@ class Part(NamedTuple):
 
 END, NEXT_HUNK = Part(""), Part("@@", "\n")
 _HEADER = "---"
+_MAX_REPEATS = 2
 
 
 def header(label: str) -> Part:
@@ -88,8 +90,8 @@ class Draft(ABC):
         """Every part that may come next, apart from free text."""
         return [*map(header, self.openable), *[END] * self.may_close]
 
-    def restores(self, part: Part) -> bool:
-        """Whether the free text only writes back what was just removed."""
+    def is_futile(self, part: Part) -> bool:
+        """Whether the free text only writes back what was just removed, or goes round in a loop."""
         return False
 
     def after(self, part: Part) -> Draft:
@@ -154,8 +156,11 @@ class DiffDraft(Draft):
             parts += [Part("-", f"{self._shown[n]}\n") for n in editable]
         return list(dict.fromkeys(parts))
 
-    def restores(self, part: Part) -> bool:
-        return not self._lines("+") and self._lines("-")[:1] == [part.text[:-1]]
+    def is_futile(self, part: Part) -> bool:
+        added, line = self._lines("+"), part.text[:-1]
+        if not added:
+            return self._lines("-")[:1] == [line]
+        return added.count(line) >= (_MAX_REPEATS if re.search(r"\w", line) else _MAX_REPEATS**2)
 
     def _within(self, part: Part) -> DiffDraft:
         if part != NEXT_HUNK:

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
-from daft_agent.diff import File, to_bytes
+from daft_agent.diff import File
+from daft_agent.refactor.lines import Changes, bare, edited
 from daft_agent.syntax import language
 
-_BOM = "\ufeff"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _IMPORT = re.compile(r"(?:import|from) \S+[^(\\]*$")
-
-Changes = Mapping[int, tuple[str, ...]]
-"""The lines, without endings, that take the place of each changed line of the file."""
 
 
 class Line(NamedTuple):
@@ -25,10 +21,6 @@ class Line(NamedTuple):
     """None for the blank line that stands for a gap."""
     weight: float = 0.0
     """Added to the score of an edit that starts here."""
-
-
-def bare(line: str) -> str:
-    return line.removeprefix(_BOM).removesuffix("\n").removesuffix("\r")
 
 
 @dataclass(frozen=True)
@@ -88,22 +80,7 @@ class Excerpt:
         return _UNDECODED.sub("?", "\n".join(text for texts in lines for text in texts))
 
     def edited(self, changes: Changes) -> File:
-        """The file with the changes. New lines end as their neighbours do; other bytes stay."""
-        lines = list(self.file.lines)
-        for number, texts in changes.items():
-            ended = [
-                line
-                for line in self.file.lines[max(number - 1, 0) : number + 1]
-                if line[-1] == "\n"
-            ]
-            ending = "\r\n" if ended and ended[-1].endswith("\r\n") else "\n"
-            lines[number] = "".join(text + ending for text in texts)
-        text = "".join(lines)
-        if not self.file.data.endswith(b"\n") and len(lines) - 1 in changes:
-            text = text.removesuffix("\n").removesuffix("\r")
-        if 0 in changes and self.file.lines[0].startswith(_BOM):
-            text = _BOM + text
-        return File(to_bytes(text), self.file.mode)
+        return edited(self.file, changes)
 
     def _bare(self, number: int) -> str:
         return bare(self.file.lines[number])

@@ -21,6 +21,7 @@ _COMPANY_MARGIN = 0.8
 _MAX_IMPORTS = 4
 _SIDE_LINE_WEIGHT = -4.0
 _FRAME_WEIGHT = 1.0
+_COVERAGE_WEIGHT = 2.5
 
 Count = Callable[[str], int]
 
@@ -35,7 +36,7 @@ def frame(
         group, numbers = [first], _numbers(first, intent, count)
         if _size(first, numbers, count) > cap:
             for window in _windows(first, numbers, clues, intent, count, cap):
-                yield _excerpt(group, window, clues.lines_in(first.path), intent)
+                yield _excerpt(group, window, _line_weights(group, clues), intent)
             continue
         for other in [place for place in left if place.path == first.path]:
             if other.score >= first.score - _COMPANY_MARGIN:
@@ -45,7 +46,9 @@ def frame(
                     left.remove(other)
         with_context = numbers | _context(group)
         fits = _size(first, with_context, count) <= cap
-        yield _excerpt(group, with_context if fits else numbers, clues.lines_in(first.path), intent)
+        yield _excerpt(
+            group, with_context if fits else numbers, _line_weights(group, clues), intent
+        )
 
 
 def frame_lines(
@@ -63,7 +66,7 @@ def frame_lines(
         nearest = sorted(numbers, key=lambda n: min(abs(n - other) for other in needed))
         sizes = accumulate(count(first.file.lines[n]) for n in nearest[:cap])
         numbers = {n for n, size in zip(nearest, sizes, strict=False) if size <= cap}
-    return _excerpt(places, numbers, [], intent) if needed <= numbers else None
+    return _excerpt(places, numbers, {}, intent) if needed <= numbers else None
 
 
 def narrow(text: str, about: str, count: Count, cap: int) -> str:
@@ -130,16 +133,34 @@ def _windows(
             windows[-1].add(number)
             room -= size
 
-    def fit(window: set[int]) -> tuple[bool, int]:
+    def fit(window: set[int]) -> tuple[float, bool, int]:
+        run = clues.suspects.get(place.path, {})
         words = terms("".join(place.file.lines[n] for n in window))
-        return not window.isdisjoint(clues.lines_in(place.path)), len(
-            intent.terms.intersection(words)
+        return (
+            max(run.get(n, 0.0) for n in window),
+            not window.isdisjoint(clues.lines_in(place.path)),
+            len(intent.terms.intersection(words)),
         )
 
     return sorted(filter(None, windows), key=fit, reverse=True)
 
 
-def _excerpt(group: list[Place], numbers: set[int], framed: list[int], intent: Intent) -> Excerpt:
+def _line_weights(group: list[Place], clues: Clues) -> dict[int, float]:
+    """For lines in a traceback, and against those that the failing tests hardly run."""
+    run, framed = clues.suspects.get(group[0].path, {}), set(clues.lines_in(group[0].path))
+    numbers = [n for place in group for n in place.lines]
+    weights = {n: _FRAME_WEIGHT * (n in framed) for n in numbers}
+    best = max((run[n] for n in numbers if n in run), default=0.0)
+    for n in numbers if best else ():
+        # What is missing goes next to a line that ran.
+        near = max(run.get(each, 0.0) for each in (n - 1, n, n + 1))
+        weights[n] += _COVERAGE_WEIGHT * (near / best - 1)
+    return weights
+
+
+def _excerpt(
+    group: list[Place], numbers: set[int], extra: dict[int, float], intent: Intent
+) -> Excerpt:
     first = group[0]
     docstrings = frozenset(n for place in group for n in _docstring(place, intent))
     weights = {n: place.score - first.score for place in group for n in place.lines}
@@ -151,7 +172,7 @@ def _excerpt(group: list[Place], numbers: set[int], framed: list[int], intent: I
             lines += [Line(n) for n in gap[:2]]
         elif gap and number not in docstrings:
             lines.append(Line(None))
-        weight = weights.get(number, _SIDE_LINE_WEIGHT) + _FRAME_WEIGHT * (number in framed)
+        weight = weights.get(number, _SIDE_LINE_WEIGHT) + extra.get(number, 0.0)
         lines.append(Line(number, weight))
         previous = number
     names = ", ".join(place.name for place in group if place.name)

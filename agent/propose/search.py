@@ -12,9 +12,10 @@ from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
 from daft_agent.propose.branches import Branch, Lines, Rewrite, Scored, likeliest
-from daft_agent.propose.excerpt import Changes, Excerpt
+from daft_agent.propose.excerpt import Excerpt
 from daft_agent.propose.prompt import SYSTEM, Rendering
 from daft_agent.propose.view import View
+from daft_agent.refactor.lines import Changes
 from daft_agent.runtime import Query, Runtime
 
 _FIRST_WIDTH, _WIDTH = 4, 8

@@ -1,6 +1,7 @@
 """Cheap checks that keep broken and repeated candidates from costing a test run."""
 
 import ast
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -10,7 +11,11 @@ from pyflakes.checker import Checker
 from daft_agent.diff import File, split_lines, to_bytes, to_text
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.lexing import comments
-from daft_agent.propose.excerpt import Changes, Excerpt, bare
+from daft_agent.propose.credibility import is_credible
+from daft_agent.propose.excerpt import Excerpt
+from daft_agent.refactor.imports import Imports
+from daft_agent.refactor.lines import Changes, bare
+from daft_agent.refactor.request import Request
 from daft_agent.syntax import error_count, language, parse_python, parses, program
 
 _FAULTS = (
@@ -20,17 +25,23 @@ _FAULTS = (
 )  # fmt: skip
 _MAX_LINES_LOST = 6
 
+_Fault = tuple[type | None, str]
+
 
 class Sieve:
-    def __init__(self, excerpt: Excerpt, intent: Intent) -> None:
+    def __init__(
+        self, excerpt: Excerpt, intent: Intent, imports: Imports, request: Request
+    ) -> None:
+        self._imports, self._request = imports, request
         self._excerpt, self._intent, self._path = excerpt, intent, excerpt.path
         self._tried: set[int] = set()
         self._is_python = language(self._path) == "python"
         self._parsed = parses(self._path, excerpt.file.data)
-        self._whole = _Stretch(self._path, excerpt.file.data, intent, ())
+        self._whole = _Stretch(self._path, excerpt.file.data, intent, imports, ())
 
     def passes(self, changes: Changes) -> File | None:
         """The edited file, if it is new, parses and uses no name that does not exist."""
+        changes = self._without_promised(changes)
         key = hash(tuple(sorted(changes.items())))
         lost = len(changes) - sum(map(len, changes.values()))
         if key in self._tried or (lost > _MAX_LINES_LOST and not self._intent.deletion):
@@ -39,17 +50,35 @@ class Sieve:
         is_garbled = any("\ufffd" in line for lines in changes.values() for line in lines)
         if is_garbled and "\ufffd" not in self._excerpt.text:
             return None
+        text, needs = self._excerpt.text_after(changes), self._imports.promised
+        if not is_credible(self._request, self._excerpt.text, text, needs):
+            return None
         span = self._excerpt.span
         # In a large file, nearly all candidates can be turned down without parsing the rest of it.
         is_local = self._local is not None and all(number in span for number in changes)
         if is_local and self._local and not self._local.accepts(self._span_text(changes)):
             return None
         file = self._excerpt.edited(changes)
+        if not (parses(self._path, file.data) if is_local else self._whole.accepts(file.data)):
+            return None
+        stretch = self._local if is_local and self._local else self._whole
         return (
-            file
-            if (parses(self._path, file.data) if is_local else self._whole.accepts(file.data))
-            else None
+            self._imports.added(self._path, self._excerpt.file, file)
+            if stretch.lacks_names
+            else file
         )
+
+    def _without_promised(self, changes: Changes) -> Changes:
+        """The model's own definition of a constant would be in the wrong place."""
+        for name in self._imports.promised:
+            defines = re.compile(rf"\s*(?:const )?{name}(?:: \w+)? = ")
+            changes = {
+                number: tuple(line for line in lines if line.strip() and not defines.match(line))
+                if any(map(defines.match, lines))
+                else lines
+                for number, lines in changes.items()
+            }
+        return changes
 
     @cached_property
     def _local(self) -> "_Stretch | None":
@@ -57,7 +86,7 @@ class Sieve:
         if not (self._is_python and self._parsed and parses(self._path, text)):
             return None
         *_, module = Checker(parse_python(file.data), withDoctest=False).deadScopes
-        return _Stretch(self._path, text, self._intent, tuple(module))
+        return _Stretch(self._path, text, self._intent, self._imports, tuple(module))
 
     def _span_text(self, changes: Changes) -> bytes:
         lines, span = self._excerpt.file.lines, self._excerpt.span
@@ -68,7 +97,12 @@ class Sieve:
 class _Stretch:
     """Some code, and the versions of it that have been seen. `outside` names what it may use."""
 
-    def __init__(self, path: str, old: bytes, intent: Intent, outside: tuple[str, ...]) -> None:
+    def __init__(
+        self, path: str, old: bytes, intent: Intent, imports: Imports, outside: tuple[str, ...]
+    ) -> None:
+        self._imports = imports
+        self.lacks_names = False
+        """Whether the last version needs an import."""
         self._path, self._old, self._intent, self._outside = path, old, intent, outside
 
     def accepts(self, data: bytes) -> bool:
@@ -76,14 +110,21 @@ class _Stretch:
         if identity is None or identity in self._seen:
             return False
         self._seen.add(identity)
-        return self._old_faults is None or not (self._faults(data) or Counter()) - self._old_faults
+        if self._old_faults is None:
+            return True
+        new = (self._faults(data) or Counter()) - self._old_faults
+        self.lacks_names = bool(new)
+        return all(
+            kind is messages.UndefinedName and self._imports.can_supply(self._path, name)
+            for kind, name in new
+        )
 
     @cached_property
     def _seen(self) -> set[int | None]:
         return {self._identity(self._old)}
 
     @cached_property
-    def _old_faults(self) -> Counter[object] | None:
+    def _old_faults(self) -> Counter[_Fault] | None:
         return self._faults(self._old)
 
     @cached_property
@@ -106,22 +147,26 @@ class _Stretch:
             )
         )
 
-    def _faults(self, data: bytes) -> Counter[object] | None:
+    def _faults(self, data: bytes) -> Counter[_Fault] | None:
         if language(self._path) != "python" or not parses(self._path, data):
             return None
         tree = parse_python(data)
         found = Checker(tree, builtins=self._outside, withDoctest=False).messages
         faults = [
-            (type(each), each.message_args[:1]) for each in found if isinstance(each, _FAULTS)
+            (type(each), "".join(each.message_args[:1]))
+            for each in found
+            if isinstance(each, _FAULTS)
         ]
         return Counter([*faults, *_unreachable(tree)])
 
 
-def _unreachable(tree: ast.Module) -> list[str]:
+def _unreachable(tree: ast.Module) -> list[_Fault]:
     """A line put above a `return` is fine; a `return` put above the rest of a block is not."""
     jumps = (ast.Return, ast.Raise, ast.Break, ast.Continue)
     statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
     blocks = (getattr(node, name, []) for node in statements for name in ("body", "orelse"))
     return [
-        "unreachable" for block in blocks if any(isinstance(each, jumps) for each in block[:-1])
+        (None, "unreachable")
+        for block in blocks
+        if any(isinstance(each, jumps) for each in block[:-1])
     ]

@@ -12,12 +12,16 @@ from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import Place
 from daft_agent.loras import Lora
 from daft_agent.proposal import Proposal
+from daft_agent.propose.additions import Ending
+from daft_agent.propose.author import write_code
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.propose.framing import CODE_TOKENS, INSTRUCTION_TOKENS, frame, narrow
 from daft_agent.propose.prompt import render
 from daft_agent.propose.search import Candidate, Queue, Search
 from daft_agent.propose.sieve import Sieve
 from daft_agent.propose.tuned import Attempt, Attempts, Tuned
+from daft_agent.refactor.imports import Imports
+from daft_agent.refactor.request import Request
 from daft_agent.runtime import Report, Runtime, TunableRuntime
 
 _MAX_EXCERPTS = 6
@@ -30,7 +34,33 @@ _RIVAL_MARGIN, _RIVAL_TOKENS = 0.5, 160
 
 
 @dataclass(frozen=True)
-class Proposer:
+class LocalModel:
+    runtime: Runtime
+    lora: Lora | None
+    budget: Budget
+    report: Report
+
+    @property
+    def name(self) -> str:
+        return self.runtime.name
+
+    def proposals(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
+        if self.runtime.window < _MIN_WINDOW:
+            raise DaftError(
+                f"{self.name} reads {self.runtime.window} tokens; {_MIN_WINDOW} are needed"
+            )
+        intent, tested = Intent(clues.instruction), bool(clues.failure)
+        proposer = _Proposer(
+            self.runtime, self.lora, clues, intent, self.budget, self.report, tested, imports
+        )
+        return proposer.proposals(places)
+
+    def write(self, prompt: str, start: str, ending: Ending, is_code: bool) -> Iterator[str]:
+        return write_code(self.runtime, prompt, start, ending, self.budget, is_code)
+
+
+@dataclass(frozen=True)
+class _Proposer:
     runtime: Runtime
     lora: Lora | None
     clues: Clues
@@ -38,13 +68,10 @@ class Proposer:
     budget: Budget
     report: Report
     tested: bool
+    imports: Imports
 
     def proposals(self, places: list[Place]) -> Iterator[Proposal]:
         """Likeliest first, until the budget is spent."""
-        if self.runtime.window < _MIN_WINDOW:
-            raise DaftError(
-                f"{self.runtime.name} reads {self.runtime.window} tokens; {_MIN_WINDOW} are needed"
-            )
         cap = min(CODE_TOKENS, self.runtime.window // 4)
         excerpts = list(
             islice(frame(places, self.clues, self.intent, self._count, cap), _MAX_EXCERPTS)
@@ -100,15 +127,19 @@ class Proposer:
         search = Search(
             runtime, excerpt, rendering, tested=self.tested, edits_prose=self.intent.prose
         )
-        sifted = _Sifter(excerpt, self.intent, pairs=self.tested)
+        sifted = _Sifter(excerpt, self._sieve(excerpt), pairs=self.tested)
         early, late = sifted(search.before_request()), sifted(search.after_request())
         if not (self.lora and isinstance(runtime, TunableRuntime)):
             yield from chain(early, late)
             return
-        tuned = Tuned(runtime, self.lora, shown, request, self.intent)
+        tuned = Tuned(runtime, self.lora, shown, request, self.intent, self._sieve)
         yield from early
         yield from tuned.write() if self.tested else tuned.choose(late, search.restore, is_late)
         yield from late
+
+    def _sieve(self, excerpt: Excerpt) -> Sieve:
+        request = Request("" if self.tested else self.clues.request)
+        return Sieve(excerpt, self.intent, self.imports, request)
 
     def _request(self, excerpt: Excerpt) -> tuple[str, str]:
         cap = min(INSTRUCTION_TOKENS, self.runtime.window // 8)
@@ -127,8 +158,8 @@ class Proposer:
 class _Sifter:
     """Turns the search's candidates into attempts, through the sieve."""
 
-    def __init__(self, excerpt: Excerpt, intent: Intent, pairs: bool) -> None:
-        self._excerpt, self._sieve, self._makes_pairs = excerpt, Sieve(excerpt, intent), pairs
+    def __init__(self, excerpt: Excerpt, sieve: Sieve, pairs: bool) -> None:
+        self._excerpt, self._sieve, self._makes_pairs = excerpt, sieve, pairs
         self._best: list[Candidate] = []
         self._pairs: Queue[Candidate] = Queue()
 

@@ -53,8 +53,9 @@ class Tuned:
         excerpts: Sequence[Excerpt],
         request: tuple[str, str],
         intent: Intent,
+        sieve: Callable[[Excerpt], Sieve],
     ) -> None:
-        self._excerpts, self._intent = labelled(excerpts), intent
+        self._excerpts, self._intent, self._sieve = labelled(excerpts), intent, sieve
         prompt = tuned_prompt(runtime, self._excerpts, *request)
         draft = first_draft(lora.card.objective, self._excerpts)
         self._writer = Writer(runtime, prompt, draft, lora.folder)
@@ -99,7 +100,7 @@ class Tuned:
         for label, text in edit.items():
             excerpt = self._excerpts[label]
             changes = excerpt.changes(text)
-            file = Sieve(excerpt, self._intent).passes(changes) if changes else None
+            file = self._sieve(excerpt).passes(changes) if changes else None
             if file is None:
                 return None
             attempt.texts[excerpt.path], attempt.files[excerpt.path] = text, file

@@ -159,7 +159,7 @@ class Writer:
         text, ended, _ = b"".join(pieces).decode(errors="replace")[len(marker) :].partition(ending)
         if ended:
             part = Part(marker, text + ending)
-            if not beam.draft.restores(part):
+            if not beam.draft.is_futile(part):
                 yield self._with(beam, part)
         elif pieces[-1] and (ending != "\n" or len(pieces) < _MAX_LINE_TOKENS):
             yield beam

@@ -2,10 +2,13 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 _MAX_LINE = 200
 _PYTEST_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+?::.+?)(?: - .*)?$", re.MULTILINE)
-_PYTEST_COMMAND = re.compile(r"(?:\S*python[\d.]* -m |\w+ run )?\S*pytest(?: [^;&|<>`$()\n]*)?")
+_PYTEST_COMMAND = re.compile(
+    r"(?:\w+=\S* )*(?:\S*python[\d.]* -m |\w+ run )?\S*pytest(?: [^;&|<>`$()\n]*)?"
+)
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ASSERTION = re.compile(r"\s*(?:>\s+)?((?:self\.|console\.)?(?:assert|expect\().*)")
 _EXPLANATION = re.compile(r"E\s+(\S.*)|((?:\w+\.)*\w*(?:Error|Exception)\b.*|panic: .*)")
@@ -37,21 +40,26 @@ def summarise(output: str) -> str:
     return "\n".join(line.strip()[:_MAX_LINE] for line in chosen or lines[-3:])
 
 
-def screening_command(command: str, output: str) -> str:
-    """A command that runs just the tests that failed, where we know how."""
-    failed = _PYTEST_FAILED.findall(output)[:3]
-    if not (failed and _PYTEST_COMMAND.fullmatch(command)):
+def failed_tests(output: str) -> list[str]:
+    """As pytest names them."""
+    return list(dict.fromkeys(_PYTEST_FAILED.findall(_COLOUR.sub("", output))))
+
+
+def only_tests(command: str, tests: Sequence[str]) -> str:
+    """A command that runs just these tests or files, where we know how."""
+    if not (tests and _PYTEST_COMMAND.fullmatch(re.sub(r"'[^']*'", "quoted", command))):
         return command
     words = shlex.split(command)
-    targets = {test.partition("::")[0] for test in failed}
+    targets = {test.partition("::")[0] for test in tests}
     kept = [
         word
         for word, previous in zip(words, ["", *words], strict=False)
         if previous in ("-k", "-m", "-c", "--rootdir") or not _selects(word, targets)
     ]
-    return shlex.join([*kept, "-x", "--tb=no", "--assert=plain", *failed])
+    variables = "env " * ("=" in words[0])
+    return variables + shlex.join([*kept, "--maxfail=0", "--tb=no", "--assert=plain", *tests])
 
 
 def _selects(word: str, files: set[str]) -> bool:
     path = word.partition("::")[0].removeprefix("./").rstrip("/")
-    return path == "." or any(f"{file}/".startswith(f"{path}/") for file in files)
+    return path == "." or "::" in word or any(f"{file}/".startswith(f"{path}/") for file in files)

@@ -17,6 +17,7 @@ from daft_agent.diff import Files
 from daft_agent.repo.changes import check_out
 from daft_agent.repo.git import Repo, detached_environment
 from daft_agent.repo.worktree import list_files, locate_inside, write_files
+from daft_agent.verify.caches import link_go_cache
 from daft_agent.verify.process import Run, run_limited
 from daft_agent.verify.sandbox import UNCONFINED, Sandbox
 
@@ -45,6 +46,7 @@ class Scratch:
         self.unsaved: Files = {}
         """An editor's buffers, which stand in for their files."""
         self.root = folder / "tree" / (repo.root.name or "root")
+        self.cache, self.trace = folder / "cache", folder / "trace"
         self._repo, self._sandbox, self._memory_mib = repo, sandbox, memory_mib
         self._real = repo.root
         self._copied: dict[str, tuple[int, int]] = {}
@@ -63,14 +65,20 @@ class Scratch:
                 self._copy(path)
         for path in [] if repo.is_bare else list_files(repo, ignored=True):
             self._bring_ignored(path)
+        if any(path.endswith("go.mod") for path in self._copied):
+            link_go_cache(self.cache / "go")
         # Tests may ask git for a version. Only a sandbox keeps them from changing the repository.
         if self._sandbox != UNCONFINED:
             (self.root / ".git").write_text(f"gitdir: {repo.git_dir}\n")
 
-    def run(self, command: str, seconds: float) -> Run:
+    def run(self, command: str, seconds: float, *, traced: bool = False) -> Run:
+        """With `traced`, the lines that Python runs are added to the file `trace`."""
         prefix, command = self._sandbox.prefix(self.folder), self._translate(command)
+        environment = self._environment() | (
+            {"DAFT_AGENT_TRACE": str(self.trace)} if traced else {}
+        )
         return run_limited(
-            prefix, command, self.root, self._environment(), seconds, self._memory_mib, self.stop
+            prefix, command, self.root, environment, seconds, self._memory_mib, self.stop
         )
 
     def _translate(self, text: str) -> str:
@@ -87,9 +95,9 @@ class Scratch:
             "DAFT_AGENT_REAL_ROOT": str(self._real),
             "DAFT_AGENT_COPY_ROOT": str(self.root),
             "TMPDIR": str(self.folder / "tmp"),
-            "XDG_CACHE_HOME": str(self.folder / "cache"),
-            "GOCACHE": str(self.folder / "cache" / "go"),
-            "npm_config_cache": str(self.folder / "cache" / "npm"),
+            "XDG_CACHE_HOME": str(self.cache),
+            "GOCACHE": str(self.cache / "go"),
+            "npm_config_cache": str(self.cache / "npm"),
             "UV_NO_SYNC": "1",
             "NO_COLOR": "1",
         }

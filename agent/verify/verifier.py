@@ -11,10 +11,13 @@ from itertools import islice
 
 from daft_agent.budget import Budget
 from daft_agent.diff import File, Files, Patch, apply
-from daft_agent.errors import DaftError, PatchError
+from daft_agent.errors import DaftError, PatchError, UselessTestError
+from daft_agent.locate.clues import Clues
 from daft_agent.proposal import Proposal
 from daft_agent.runtime import Report
-from daft_agent.verify.failure import screening_command, why_not_started
+from daft_agent.verify.caches import entries
+from daft_agent.verify.coverage import read_suspects
+from daft_agent.verify.failure import failed_tests, only_tests, summarise, why_not_started
 from daft_agent.verify.process import Run
 from daft_agent.verify.scratch import Scratch
 
@@ -22,6 +25,12 @@ _FIRST_RUN_SHARE = 1 / 4
 _RETRY_SHARE = 1 / 5
 _PROBED_FILES = 2
 _MAX_PARTS = 6
+_SCREENED = 3
+_WARMING_RUNS, _COLD_ENTRIES = 8, 30
+_TRACE_SHARE = 1 / 20
+_PROGRESS_SHARE = 1 / 6
+_GRACE = 12
+"""Candidates that may still beat a partial fix, before a round starts from it."""
 _UNPARSABLE = b"\n)]} daft-agent checks that the tests read this file\n"
 
 
@@ -30,27 +39,93 @@ class Verifier:
 
     def __init__(self, scratch: Scratch, command: str, budget: Budget, report: Report) -> None:
         self._scratch, self._command, self._budget, self._report = scratch, command, budget, report
-        self.tried = 0
-        self.baseline = self._run(command, {}, budget.seconds * _FIRST_RUN_SHARE)
+        self.tried, self.last_output = 0, ""
+        self.baseline = self._first_run()
         self.files_read = frozenset(scratch.files_read())
         if self.baseline.passed:
-            raise DaftError(f"`{command}` already passes, so it cannot show that a fix works")
+            raise UselessTestError(
+                f"`{command}` already passes, so it cannot show that a fix works"
+            )
         if cause := why_not_started(self.baseline.status, self.baseline.output):
-            raise DaftError(f"the test command cannot start: {cause}")
-        self._screen, self._failing = command, self.baseline
+            raise UselessTestError(f"the test command cannot start: {cause}")
+        self._screen, self._screened, self._failing = command, list[str](), self.baseline
+        self._base: Files = {}
+        self._whole = self.baseline
+        """The run of the whole command on `_base`."""
+        self._progress: tuple[Proposal, Run] | None = None
+        self._progress_seconds = 0.0
         if self.baseline.status is None:
             report(
                 f"The test was stopped after {self.baseline.seconds:.0f} s and counts as a hang. "
                 "If it is only slow, raise --budget."
             )
             self._limit = 1 + budget.seconds / 120
-            return
-        if (screen := screening_command(command, self.baseline.output)) != command:
-            alone = self._run(screen, {}, budget.left)
+        else:
+            self._choose_screen()
+
+    def _first_run(self) -> Run:
+        """Filling a compiler's cache is no hang, and is not charged to the budget."""
+        seconds, cache = self._budget.seconds * _FIRST_RUN_SHARE, self._scratch.cache
+        for _ in range(_WARMING_RUNS):
+            cached, left = entries(cache), self._budget.left
+            run = self._run(self._command, {}, seconds)
+            if entries(cache) < cached + _COLD_ENTRIES:
+                break
+            self._budget.refund(left - self._budget.left)
+            self._report("Filling the build cache")
+        return run
+
+    def _choose_screen(self) -> None:
+        """A few of the failing tests, far apart, stand for the whole command."""
+        failed = failed_tests(self._whole.output)
+        tests = [*self._screened, *failed[:: max(len(failed) // _SCREENED, 1)][:_SCREENED]]
+        tests = list(dict.fromkeys(tests))
+        if (screen := only_tests(self._command, tests)) != self._command:
+            alone = self._run(screen, self._base, self._budget.left)
             # A test that fails only after others is of no use alone.
             if alone.status == 1:
-                self._screen, self._failing = screen, alone
+                self._screen, self._screened, self._failing = screen, tests, alone
         self._limit = 0.5 + 3 * self._failing.seconds
+
+    def with_failure(self, clues: Clues) -> Clues:
+        run = self._whole
+        return replace(
+            clues,
+            output=run.output,
+            failure="It never ends."
+            if run.status is None
+            else summarise(run.output) or "It fails.",
+            files_read=self.files_read,
+            suspects=self._suspects() if run.status is not None else {},
+        )
+
+    def _suspects(self) -> dict[str, dict[int, float]]:
+        """Traces the failing tests, and for contrast as many of their neighbours as time allows."""
+        if not any(path.endswith(".py") for path in self.files_read):
+            return {}
+        self._scratch.trace.unlink(missing_ok=True)
+        self._scratch.show(self._base)
+        seconds, failed = self._budget.seconds * _TRACE_SHARE, failed_tests(self._whole.output)
+        run = self._scratch.run(
+            self._screen, min(self._limit + seconds, self._budget.left), traced=True
+        )
+        if run.status is None:
+            return {}
+        if self._screened:
+            files = sorted({test.partition("::")[0] for test in self._screened})
+            run = self._scratch.run(only_tests(self._command, files), seconds, traced=True)
+            failed += failed_tests(run.output)
+        return read_suspects(self._scratch.trace, failed)
+
+    def build_on_progress(self) -> Proposal | None:
+        """The last round's best partial fix. From now on, progress is measured from it."""
+        if self._progress is None or not self._budget.left:
+            return None
+        (proposal, self._whole), self._progress = self._progress, None
+        self._base = proposal.after
+        self._report("A candidate mends some of the failures; building on it.")
+        self._choose_screen()
+        return proposal
 
     def reached(self, paths: list[str]) -> set[str]:
         """Those of `paths` whose copy the tests use, and not one installed elsewhere."""
@@ -66,12 +141,14 @@ class Verifier:
         return _outcome(broken) != _outcome(self._failing)
 
     def passing(self, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
-        """Those that pass the whole command."""
+        """Those that pass the whole command. Ends early if there is a partial fix to build on."""
         slow: deque[tuple[Proposal, float]] = deque()
-        retried = 0.0
+        retried, grace = 0.0, _GRACE
         for proposal in proposals:
             self.tried += 1
             yield from self._try(proposal, self._limit, slow)
+            if (grace := grace - bool(self._progress)) < 0:
+                return
             # Most runs that hit the limit loop for ever, but a fix may let a long suite go on.
             if slow and retried + slow[0][1] <= self._budget.spent * _RETRY_SHARE:
                 retried += slow[0][1]
@@ -88,12 +165,39 @@ class Verifier:
         run = self._run(self._screen, proposal.after, min(limit, self._budget.left))
         if run.status is None and run.seconds >= limit:
             slow.append((proposal, 4 * limit))
+        self.last_output = run.output
+        if run.status == 1 and self._mends_more(run, self._failing):
+            self._note_progress(proposal, run if self._screen == self._command else None)
         if run.passed:
             smallest = self._smallest(proposal, limit)
             forms = [proposal] if smallest is proposal else [smallest, proposal]
             yield from islice(
                 (replace(each, tests_pass=True) for each in forms if self._confirms(each)), 1
             )
+
+    @staticmethod
+    def _mends_more(run: Run, than: Run) -> bool:
+        return set() < set(failed_tests(run.output)) < set(failed_tests(than.output))
+
+    def _note_progress(self, proposal: Proposal, whole: Run | None) -> None:
+        if whole is None:
+            if self._progress_seconds > self._budget.seconds * _PROGRESS_SHARE:
+                return
+            seconds = min(1 + 3 * self._whole.seconds, self._budget.left)
+            whole = self._run(self._command, proposal.after, seconds)
+            self._progress_seconds += whole.seconds
+        is_better = self._mends_more(whole, self._progress[1] if self._progress else self._whole)
+        if whole.status == 1 and (is_better or self._was_hidden(whole)):
+            self._progress = proposal, whole
+
+    def _was_hidden(self, whole: Run) -> bool:
+        """With `-x`: whether the test that fails now is another, which failed before as well."""
+        now, before = failed_tests(whole.output), failed_tests(self._whole.output)
+        if self._progress or not (
+            len(now) == len(before) == 1 and now != before and self._screened
+        ):
+            return False
+        return self._run(only_tests(self._command, now), self._base, self._limit).status == 1
 
     def _smallest(self, proposal: Proposal, limit: float) -> Proposal:
         """The proposal without each run of changed lines that the failing test can do without."""
@@ -129,6 +233,8 @@ class Verifier:
                     "A candidate passed the failing test, but the rest needs more --budget."
                 )
             if not whole.passed:
+                self.last_output = whole.output
+                self._note_progress(proposal, whole)
                 return False
         if self._failing.status is not None and self._run(self._screen, {}, self._limit).passed:
             raise DaftError("the test passed on a second run with no change, so it proves nothing")

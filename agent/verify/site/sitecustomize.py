@@ -20,3 +20,6 @@ if "DAFT_AGENT_COPY_ROOT" in os.environ:
     for _name, _module in list(sys.modules.items()):
         if _name.startswith("__editable__") and hasattr(_module, "MAPPING"):
             _module.MAPPING.update({key: _moved(path) for key, path in _module.MAPPING.items()})
+    if "DAFT_AGENT_TRACE" in os.environ:
+        _tracer = __import__("daft_agent_trace").Tracer
+        _tracer(os.environ["DAFT_AGENT_COPY_ROOT"], os.environ["DAFT_AGENT_TRACE"]).start()

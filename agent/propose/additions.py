@@ -1,0 +1,190 @@
+"""New functions, classes and files. A small model writes these better alone than in a rewrite."""
+
+import builtins
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePath
+
+from daft_agent.diff import File, Files, to_bytes
+from daft_agent.locate.clues import Clues
+from daft_agent.locate.places import Place
+from daft_agent.paths import is_inside, is_prose, is_settings, suffix
+from daft_agent.refactor.imports import Imports, without_unused_imports
+from daft_agent.refactor.lines import bare, indent_of, inserted
+from daft_agent.refactor.project import Project
+from daft_agent.refactor.request import Definition, Request
+from daft_agent.syntax import language, parses, symbols
+from daft_agent.words import identifiers, names_path
+
+_EXAMPLE_LINES = 14
+_FENCE = "```"
+_OTHER_SUFFIXES = {"sh", "html", "css", "sql", "rb", "php", "kt", "swift", "cs", "lua"}
+
+Ending = Callable[[str], str | None]
+"""Takes the text so far. Gives what to keep of it, once it is whole."""
+Write = Callable[[str, str, Ending, bool], Iterator[str]]
+"""From a prompt, the reply's start, its ending and whether it is code, to whole replies."""
+
+
+@dataclass(frozen=True)
+class Additions:
+    project: Project
+    request: Request
+    clues: Clues
+    imports: Imports
+    write: Write
+
+    def edits(self, places: list[Place]) -> Iterator[Files] | None:
+        """None if the request asks for nothing new."""
+        if path := new_path(self.project, self.request, self.clues):
+            return self._files(path, places)
+        wanted = self.request.definition
+        if wanted is None or not places or not language(places[0].path):
+            return None
+        owner = self._owner(wanted, places)
+        home = owner[0] if owner else places[0]
+        scope = "".join(each.text for each in owner) if owner else "".join(home.file.lines)
+        exists = re.search(
+            rf"(?<![\w.]){wanted.name}\b" if wanted.kind else rf"\b{wanted.name}\b", scope
+        )
+        is_known = hasattr(builtins, wanted.name) or self.project.holding(wanted.name)
+        if not wanted.kind and is_known and not wanted.name.startswith("__"):
+            return None
+        defined = [each.name for each in owner or symbols(home.path, home.file.data)]
+        if exists and (wanted.name in defined or not wanted.kind):
+            return None
+        return self._methods(wanted, owner) if owner else self._functions(wanted, home)
+
+    def _owner(self, wanted: Definition, places: list[Place]) -> list[Place]:
+        """The places of the class that is to get a method, best first."""
+        spoken = set(identifiers(self.request.text))
+        named = [each for each in places if each.owner in spoken and each.symbol]
+        if wanted.kind in ("method", "property"):
+            named = named or [each for each in places if each.owner and each.symbol]
+        if wanted.kind in ("function", "class") or not named:
+            return []
+        return [
+            each for each in places if (each.path, each.owner) == (named[0].path, named[0].owner)
+        ]
+
+    def _methods(self, wanted: Definition, members: list[Place]) -> Iterator[Files]:
+        methods = sorted(
+            (each for each in members if each.symbol), key=lambda each: each.lines.start
+        )
+        last, owner = methods[-1], members[0].owner
+        first = next((each for each in methods if each.name in ("__init__", "constructor")), last)
+        header = next(
+            line
+            for line in reversed(last.file.lines[: last.lines.start])
+            if re.search(rf"(?:class|impl|struct|trait|interface)\b.*\b{owner}\b", line)
+        )
+        shown = [bare(header), *_example(first, self.request)]
+        return self._definitions(wanted, last, shown, f"the new method of {owner}")
+
+    def _functions(self, wanted: Definition, near: Place) -> Iterator[Files]:
+        found = symbols(near.path, near.file.data)
+        around = [each for each in found if near.lines.start in each.lines] or found[-1:]
+        lines = around[0].lines if around else range(0, len(near.file.lines))
+        is_model = near.name in identifiers(self.request.text) and not near.owner
+        shown = _example(near, self.request) if is_model else []
+        return self._definitions(wanted, Place(near.path, near.file, lines), shown, "the new code")
+
+    def _definitions(
+        self, wanted: Definition, above: Place, shown: list[str], what: str
+    ) -> Iterator[Files]:
+        path, file = above.path, above.file
+        indent, opening = indent_of(file.lines[above.lines.start]), f"{_FENCE}{language(path)}\n"
+        context = "\n".join([opening + "\n".join(shown), _FENCE, ""]) if shown else ""
+        prompt = f"{context}{self.request.text}\nWrite only {what}, in {language(path)}."
+        start = opening + _header(wanted, path, indent)
+        gap = [""] * (2 if language(path) == "python" and not indent else 1)
+        for text in self.write(prompt, start, partial(_block, indent), True):
+            new = inserted(file, above.lines.stop, [*gap, *text.split("\n")])
+            is_defined = any(each.name == wanted.name for each in symbols(path, new.data))
+            if (
+                is_defined
+                and parses(path, new.data)
+                and (whole := self.imports.added(path, file, new))
+            ):
+                yield {path: whole}
+
+    def _files(self, path: str, places: list[Place]) -> Iterator[Files]:
+        prompt = f"{self.request.text}\nWrite only the file, with no examples."
+        start = f"{_FENCE}{language(path) or suffix(path)}\n"
+        spoken = [name for name in identifiers(self.request.text) if self.clues.names.get(name)]
+        known = {each.name for each in places[:3] if each.symbol and not each.owner} & {*spoken}
+        made = re.findall(r"(\w+)\(", self.request.text)[:1]
+        if language(path) == "python":
+            statements = (self.imports.statement(path, name) for name in sorted(known - {*made}))
+            start += "".join(f"{each}\n" for each in statements if each)
+        for text in self.write(prompt, start, _fenced, bool(language(path))):
+            file = File(to_bytes(text + "\n"))
+            if text and parses(path, file.data) and (whole := self.imports.added(path, None, file)):
+                yield {path: without_unused_imports(path, whole)}
+
+
+def new_path(project: Project, request: Request, clues: Clues) -> str | None:
+    """The file that the request asks to create, in the folder that it must mean."""
+    for given in request.new_paths:
+        is_file = (
+            language(given)
+            or is_prose(given)
+            or is_settings(given)
+            or suffix(given) in _OTHER_SUFFIXES
+        )
+        if not (is_file and is_inside(given)) or any(
+            names_path(given, path) for path in project.paths
+        ):
+            continue
+        folder = str(PurePath(given).parent)
+        folders = {str(PurePath(path).parent) for path in project.paths}
+        homes = sorted((each for each in folders if f"/{each}".endswith(f"/{folder}")), key=len)
+        path = str(PurePath(homes[0] if homes else folder, PurePath(given).name))
+        # An ignored file is not listed, and must not be written over.
+        if clues.allows(path) and not project.read([path]):
+            return path
+    return None
+
+
+def _header(wanted: Definition, path: str, indent: str) -> str:
+    if language(path) != "python":
+        return indent[:-1]
+    if wanted.kind == "class":
+        return f"class {wanted.name}"
+    given = [each.strip() for each in (wanted.parameters or "").split(",") if each.strip()]
+    listed = ", ".join(["self"] * bool(indent and "self" not in given) + given)
+    closing = "):" * (wanted.parameters is not None or wanted.kind == "property")
+    decorator = f"{indent}@property\n" * (wanted.kind == "property")
+    return f"{decorator}{indent}def {wanted.name}({listed}{closing}"
+
+
+def _example(place: Place, request: Request) -> list[str]:
+    """The place's first lines, and those that share a name with the request."""
+    docstring = place.symbol.docstring if place.symbol else ()
+    lines = [bare(place.file.lines[n]) for n in place.lines if n not in docstring]
+    lines = [line for line in lines if line.strip() and not line.lstrip().startswith("#")]
+    spoken = set(identifiers(request.text))
+    return (
+        lines[:_EXAMPLE_LINES]
+        + [line for line in lines[_EXAMPLE_LINES:] if spoken & set(identifiers(line))][:3]
+    )
+
+
+def _fenced(text: str) -> str | None:
+    code, fence, _ = text.partition("\n")[2].partition(f"\n{_FENCE}")
+    return code.strip("\n") if fence else None
+
+
+def _block(indent: str, text: str) -> str | None:
+    """The first definition, once a line has come that is no part of it."""
+    lines, has_body = text.split("\n")[1:], False
+    for number, line in enumerate(lines):
+        is_outer = line.strip() and len(indent_of(line)) <= len(indent)
+        if is_outer and line.lstrip()[0] == "}":
+            return "\n".join(lines[: number + 1]) if number + 1 < len(lines) else None
+        if line.startswith(_FENCE) or (is_outer and has_body and line.lstrip()[0] not in ")]"):
+            return "\n".join(lines[:number]).rstrip()
+        has_body = has_body or bool(line.strip() and not is_outer)
+    return None

@@ -1,0 +1,181 @@
+"""Choose how to answer a request, and carry an edit through to the other code that it affects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import Protocol
+
+from daft_agent.diff import File, Files
+from daft_agent.errors import DeclinedError
+from daft_agent.locate.clues import Clues
+from daft_agent.locate.places import Place, split_file
+from daft_agent.proposal import Proposal
+from daft_agent.propose.additions import Additions, Write
+from daft_agent.refactor.calls import broken_calls
+from daft_agent.refactor.defaults import without_mutable_defaults
+from daft_agent.refactor.imports import Imports, with_import
+from daft_agent.refactor.project import Project
+from daft_agent.refactor.rename import rename
+from daft_agent.refactor.request import Request
+from daft_agent.refactor.values import (
+    Constant,
+    change_value,
+    new_constant,
+    use_constant,
+    with_constant,
+)
+from daft_agent.runtime import Report
+
+_PLACES_SEARCHED = 12
+_NEAR = 3.0
+"""A place that scores this far below the best is not what the request is about."""
+_MAX_CALLS = 12
+_TRIES_A_CALL = 6
+
+Screen = Callable[[Iterable[Proposal]], Iterator[Proposal]]
+
+
+class Model(Protocol):
+    """A local search, or a server."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def write(self) -> Write: ...
+
+    def proposals(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
+        """Edits of the places, likeliest first, until the budget is spent."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    project: Project
+    clues: Clues
+    model: Model
+    screen: Screen
+    """The guard. Every proposal passes through it, and again after it has grown."""
+    report: Report
+    expected_files: int
+
+    def proposals(self, places: list[Place]) -> Iterator[Proposal]:
+        try:
+            yield from self._proposals(places)
+        except DeclinedError as error:
+            self.report(str(error))
+
+    def _proposals(self, places: list[Place]) -> Iterator[Proposal]:
+        request = self._request
+        if renamed := rename(self.project, request, places):
+            yield from self.screen([self._proposal(renamed)])
+            return
+        additions = Additions(self.project, request, self.clues, self._imports, self.model.write)
+        if (added := additions.edits(places)) is not None:
+            self.report("Writing the new code")
+            yield from self.screen(map(self._proposal, added))
+            return
+        places = places[:_PLACES_SEARCHED]
+        constant = new_constant(self.project, request, places[0])
+        if constant:
+            places = sorted(places, key=lambda place: not self._is_asked_for(place))
+        imports = replace(self._imports, promised=(constant.name,) if constant else ())
+        exact = map(self._proposal, self._exact(places, constant))
+        for seed in self.screen(chain(exact, self.model.proposals(places, self.clues, imports))):
+            after: Files | None = self._with_constant(seed.after, constant)
+            after = after and self._with_other_places(after, places)
+            after = after and self._with_callers(after)
+            if after == seed.after:
+                yield seed
+            elif after:
+                whole = self._proposal(after)
+                yield from self.screen([replace(whole, score=seed.score, lora=seed.lora)])
+
+    @cached_property
+    def _request(self) -> Request:
+        return Request(self.clues.request)
+
+    @cached_property
+    def _imports(self) -> Imports:
+        return Imports(self.project, self.clues.names)
+
+    def _is_asked_for(self, place: Place) -> bool:
+        return any(
+            self._request.says(rf"\b{name}\b")
+            for name in (place.name, place.owner)
+            if name.isidentifier()
+        )
+
+    def _exact(self, places: list[Place], constant: Constant | None) -> Iterator[Files]:
+        request = self._request
+        near = [place for place in places if place.score > places[0].score - _NEAR]
+        if constant:
+            used = ((place, use_constant(constant, request, place)) for place in near[:3])
+            yield from islice(({place.path: file} for place, file in used if file), 1)
+        elif not request.parameter and (changed := change_value(request, places)):
+            yield changed
+        if request.is_about_sharing or self.clues.failure:
+            fixed = ((place, without_mutable_defaults(place)) for place in near)
+            yield from ({place.path: file} for place, file in fixed if file)
+
+    def _proposal(self, after: Files) -> Proposal:
+        if outside := [path for path in after if not self.clues.allows(path)]:
+            raise DeclinedError(
+                f"The edit would also change {outside[0]}, which is not among the paths."
+            )
+        before = self.project.read(after)
+        return Proposal(self.clues.instruction, before, after, model=self.model.name, is_whole=True)
+
+    def _with_constant(self, after: Files, constant: Constant | None) -> Files:
+        if constant is None:
+            return after
+        path = next(iter(after))
+        home, files = constant.home or path, dict(after)
+        if home != path:
+            statement = self._imports.from_file(path, home, constant.name)
+            files[path] = with_import(path, files[path], statement)
+        return files | {home: with_constant(constant, home, self._current(home, files))}
+
+    def _with_other_places(self, after: Files, places: list[Place]) -> Files | None:
+        """ "In load and save, …" is one request for two functions."""
+        listed = [
+            place
+            for place in places
+            if place.symbol and self._request.lists(place.name, [each.name for each in places])
+        ]
+        unique = {place.name: place for place in reversed(listed)}.values()
+        for place in list(unique)[::-1][: max(self.expected_files, 3)]:
+            file = self._current(place.path, after)
+            same = [each for each in split_file(place.path, file) if each.text == place.text]
+            if same:
+                if (edit := next(self._follow_ups(same[0], self.clues.instruction), None)) is None:
+                    return None
+                after = {**after, **edit}
+        return after
+
+    def _with_callers(self, after: Files) -> Files | None:
+        before = self.project.read(after)
+        broken = broken_calls(self.project, before, after)
+        if len(broken) > _MAX_CALLS:
+            self.report(f"A candidate would break {len(broken)} calls, so it is dropped.")
+            return None
+        while broken:
+            path, file, lines, signature = broken[0]
+            text = f"{self.clues.request}\nUpdate this call, to match {signature}."
+            for edit in islice(self._follow_ups(Place(path, file, lines), text), _TRIES_A_CALL):
+                left = broken_calls(self.project, before, {**after, **edit})
+                if len(left) < len(broken) and signature.name.encode() in edit[path].data:
+                    after, broken = {**after, **edit}, left
+                    break
+            else:
+                return None
+        return after
+
+    def _follow_ups(self, place: Place, text: str) -> Iterator[Files]:
+        found = self.model.proposals([place], Clues(text), self._imports)
+        return (each.after for each in self.screen(found))
+
+    def _current(self, path: str, after: Files) -> File:
+        return after.get(path) or self.project.read([path])[path]

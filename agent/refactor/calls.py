@@ -1,0 +1,95 @@
+"""The calls, in Python, that an edit to a signature has broken."""
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from daft_agent.diff import File, Files
+from daft_agent.refactor.project import Project
+from daft_agent.syntax import language, parse_python, parses
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Signature(NamedTuple):
+    name: str
+    """As callers spell it: for `__init__`, the class."""
+    arguments: ast.arguments
+    is_method: bool
+
+    def __str__(self) -> str:
+        return f"{self.name}({ast.unparse(self.arguments)})"
+
+    def takes(self, call: ast.Call) -> bool:
+        if any(isinstance(each, ast.Starred) for each in call.args) or not all(
+            each.arg for each in call.keywords
+        ):
+            return True
+        own, given = self.arguments, [each.arg for each in call.keywords]
+        names = [each.arg for each in own.posonlyargs + own.args][self.is_method :]
+        left = names[len(call.args) :]
+        optional = [each.arg for each in own.kwonlyargs]
+        required = left[: max(len(left) - len(own.defaults), 0)]
+        required += [
+            name for name, value in zip(optional, own.kw_defaults, strict=True) if not value
+        ]
+        return (
+            bool(own.vararg or len(call.args) <= len(names))
+            and bool(own.kwarg or set(given) <= {*left, *optional})
+            and set(required) <= set(given)
+        )
+
+
+class BrokenCall(NamedTuple):
+    path: str
+    file: File
+    lines: range
+    signature: Signature
+
+
+def broken_calls(project: Project, before: Files, after: Files) -> list[BrokenCall]:
+    """Calls by that name which fitted the old signature, and do not fit the new one."""
+    broken = []
+    for path in before.keys() & after.keys():
+        old, new = (_signatures(path, files[path]) for files in (before, after))
+        for key in sorted(old.keys() & new.keys()):
+            if str(old[key]) == str(new[key]):
+                continue
+            for other, file in {**project.holding(new[key].name), **after}.items():
+                if other != path and key in _signatures(other, file):
+                    continue
+                broken += [
+                    BrokenCall(other, file, range(call.lineno - 1, call.end_lineno or 0), new[key])
+                    for call in _calls(other, file, new[key].name)
+                    if old[key].takes(call) and not new[key].takes(call)
+                ]
+    return broken
+
+
+def _tree(path: str, file: File) -> ast.Module:
+    is_usable = language(path) == "python" and parses(path, file.data)
+    return parse_python(file.data if is_usable else b"")
+
+
+def _signatures(path: str, file: File) -> dict[tuple[str, str], Signature]:
+    tree = _tree(path, file)
+    scopes = [("", tree.body)]
+    scopes += [(node.name, node.body) for node in tree.body if isinstance(node, ast.ClassDef)]
+    return {
+        (owner, node.name): Signature(
+            owner if node.name == "__init__" else node.name,
+            node.args,
+            bool(owner) and "staticmethod" not in map(ast.unparse, node.decorator_list),
+        )
+        for owner, body in scopes
+        for node in body
+        if isinstance(node, Function)
+    }
+
+
+def _calls(path: str, file: File, name: str) -> Iterator[ast.Call]:
+    for node in ast.walk(_tree(path, file)):
+        if isinstance(node, ast.Call) and name in (
+            getattr(node.func, part, "") for part in ("id", "attr")
+        ):
+            yield node

@@ -1,0 +1,51 @@
+"""Change whole lines of a file, and keep every other byte."""
+
+from collections.abc import Iterable, Mapping
+
+from daft_agent.diff import File, to_bytes
+
+_BOM = "\ufeff"
+
+Changes = Mapping[int, tuple[str, ...]]
+"""The lines, without endings, that take the place of each changed line of the file."""
+
+
+def bare(line: str) -> str:
+    return line.removeprefix(_BOM).removesuffix("\n").removesuffix("\r")
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def edited(file: File, changes: Changes) -> File:
+    """New lines end as their neighbours do."""
+    lines = list(file.lines)
+    for number, texts in changes.items():
+        ended = [line for line in file.lines[max(number - 1, 0) : number + 1] if line[-1] == "\n"]
+        ending = "\r\n" if ended and ended[-1].endswith("\r\n") else "\n"
+        lines[number] = "".join(text + ending for text in texts)
+    text = "".join(lines)
+    if not file.data.endswith(b"\n") and len(lines) - 1 in changes:
+        text = text.removesuffix("\n").removesuffix("\r")
+    if 0 in changes and file.lines[0].startswith(_BOM):
+        text = _BOM + text
+    return File(to_bytes(text), file.mode)
+
+
+def inserted(file: File, number: int, texts: Iterable[str]) -> File:
+    """With `texts` above the line `number`, which may be one past the last."""
+    if not file.lines:
+        return File(to_bytes("".join(f"{text}\n" for text in texts)), file.mode)
+    if number:
+        return edited(file, {number - 1: (bare(file.lines[number - 1]), *texts)})
+    return edited(file, {0: (*texts, bare(file.lines[0]))})
+
+
+def spliced(file: File, spans: Mapping[tuple[int, int], bytes]) -> File:
+    """With new bytes from each start to each end."""
+    parts, position = [], 0
+    for (start, end), data in sorted(spans.items()):
+        parts += [file.data[position:start], data]
+        position = end
+    return File(b"".join([*parts, file.data[position:]]), file.mode)

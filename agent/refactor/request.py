@@ -1,0 +1,165 @@
+"""What a short request asks for, where code can do it or check it. The rest is the model's."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from daft_agent.words import STOP_WORDS, identifiers
+
+LITERAL = (
+    r"(?<![\w.'\"])(?:\"[^\"\n]*\"|'[^'\n]*'|-?\d[\d_]*(?:\.\d+)?|[Tt]rue|[Ff]alse)(?!\w|\.\d)"
+)
+_NAME = r"[^\W\d]\w*"
+_ADDING = r"(?i:\b(?:add|writ|implement|creat|giv|need|defin|introduc|new\b|want|provid))"
+_KIND = r"(?i:function|method|helper|property|class|exception|func)"
+_PARAMETER = r"(?i:param(?:eter)?|arg(?:ument)?|kwarg|option|flag)"
+_FILLER = STOP_WORDS - {"add", "get"} | {
+    "argument", "attribute", "call", "called", "constant", "field", "helper", "method", "name",
+    "named", "parameter", "poor", "property", "rename", "renamed", "variable", "local", "please",
+    "keyword", "optional", "required", "boolean", "extra", "another", "static", "private", "public",
+    "everywhere", "needs", "small", "simple", "utility", "second", "third", "bad", "confusing",
+}  # fmt: skip
+_RENAMING = re.compile(
+    r"(?i:\brenam\w*|\b(?:change|update) the name\b|\bbe (?=called|named)|\b(?=call it\b))"
+    rf".*?(?:\b(?:to|as|into|called|named|call it)|->|=>|→) *(?:just )?(?:{_NAME}\.)?({_NAME})"
+)
+_CONDITION = re.compile(
+    r"(?i)\b(?:if|when|unless|whenever|only|add|by \d|remove|crash\w*|raises)\b"
+)
+_SETTING = re.compile(
+    r"(?i)\b(?:chang|set|bump|rais|lower|increas|decreas|reduc|updat|mak|switch|use\b|should|turn)"
+)
+_OLD_VALUE = re.compile(r"(?i)(?:\bfrom|\bnot|instead of|rather than|currently|\bis|\bwas) $")
+_UNIT = re.compile(r"(?i) ?(?:%|(?:min\w*|hours?|days?|weeks?|ms|milli\w*|[kmg]i?b?|percent)\b)")
+
+
+class Definition(NamedTuple):
+    name: str
+    kind: str
+    """`function`, `method`, `property` or `class`; empty if the text does not say."""
+    parameters: str | None
+
+
+class Request:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._plain = re.sub(r"`|(?<=\w)\(\)(?= (?:to|as|->)\b| ->)", "", text)
+
+    @cached_property
+    def literals(self) -> list[re.Match[str]]:
+        return list(re.finditer(LITERAL, self._plain))
+
+    @cached_property
+    def renaming(self) -> tuple[list[str], str] | None:
+        """The words that may be the old name, likeliest first, and the new name."""
+        plain = re.sub(rf"[\"']({_NAME})[\"']", r"\1", self._plain)
+        found = _RENAMING.search(plain)
+        if not found or found[1] in _FILLER or re.match(r"\.\w|/", plain[found.end() :]):
+            return None
+        before = re.sub(r"(?i)name of", "", plain[: found.start(1)])
+        before = re.sub(
+            rf"\b(?:in|inside|within|of|on|from) (?:the )?(?:{_KIND} )?[\w./]+", "", before
+        )
+        words = [name for name in identifiers(before) if name.lower() not in _FILLER]
+        return (words[::-1], found[1]) if words else None
+
+    @cached_property
+    def new_paths(self) -> list[str]:
+        """The files that it names after asking to add something. They may exist already."""
+        asked = re.search(rf"{_ADDING}|(?i:\b(?:put|make an?)\b)", self._plain)
+        rest = self._plain[asked.end() :] if asked else ""
+        found = re.findall(r"(?<![\w./\\:-])((?:[\w.-]+/)*[\w.-]*\.[A-Za-z]\w*)(?![\w(/])", rest)
+        return [path.removeprefix("./") for path in found]
+
+    @cached_property
+    def parameter(self) -> str | None:
+        """The name of a parameter to add."""
+        if not re.search(rf"{_ADDING}|(?i:\b(?:take|accept))", self._plain):
+            return None
+        return self._first_name(
+            rf"({_NAME})(?:=\S+)? (?:keyword )?{_PARAMETER}\b",
+            rf"\b{_PARAMETER},? (?:called |named )?({_NAME})",
+        )
+
+    @cached_property
+    def definition(self) -> Definition | None:
+        """A function or class to add. It may turn out to exist already."""
+        asked = re.search(_ADDING + r"\w*", self._plain)
+        if not asked:
+            return None
+        lead = r"(?: \w+)??(?: an?)?(?: new| small| static| private| public| simple)?"
+        for pattern in (
+            rf"{lead}(?: helper)? (?P<kind>{_KIND}),? (?:called "
+            rf"|named )?(?:\w+\.)?(?P<name>{_NAME})",
+            rf"{lead} (?:\w+\.)?(?P<name>{_NAME})(?:\([^()]*\))? (?P<kind>{_KIND})\b",
+            rf" (?:an? )?(?:\w+\.)?(?P<name>{_NAME}(?=\()|\w*[a-z][_A-Z\d]\w+(?=,| (?:on|to|that"
+            rf"|which)))"
+            r"(?P<kind>)",
+        ):
+            found = re.match(pattern, self._plain[asked.end() :])
+            if found and found["name"].lower() not in _FILLER and not found["name"].isupper():
+                listed = re.search(rf"\b{found['name']}\(([^()]*)\)", self._plain)
+                kinds = {"helper": "function", "func": "function", "exception": "class"}
+                kind = kinds.get(found["kind"].lower(), found["kind"].lower())
+                return Definition(found["name"], kind, listed[1] if listed else None)
+        return None
+
+    @cached_property
+    def constants(self) -> list[str]:
+        """Names in capitals that it may ask to define."""
+        if not re.search(rf"{_ADDING}|(?i:\b(?:extract|move|replace|constant))", self._plain):
+            return []
+        code = re.sub(LITERAL, "", self._plain)
+        return re.findall(
+            r"\b_?[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\b|\b[A-Z]{4,}(?= ?=| setting| const)", code
+        )
+
+    def value_of(self, constant: str) -> str | None:
+        """The literal after the name, or else the first one."""
+        start = self._plain.find(constant)
+        later = [each for each in self.literals if each.start() > start and not self.is_old(each)]
+        return next((each[0] for each in later + self.literals), None)
+
+    @cached_property
+    def new_value(self) -> str | None:
+        """The value that something is to have, if that is all that it asks."""
+        if _CONDITION.search(self._plain) or not _SETTING.search(self._plain):
+            return None
+        new = [each for each in self.literals if not self.is_old(each)]
+        if len(new) == 2 and re.search(r"\b(?:to|with) $", self._plain[: new[1].start()]):
+            new = new[1:]
+        # A unit may need converting, which takes judgement.
+        return new[0][0] if len(new) == 1 and not _UNIT.match(self._plain, new[0].end()) else None
+
+    def is_old(self, literal: re.Match[str]) -> bool:
+        return bool(_OLD_VALUE.search(self._plain[: literal.start()]))
+
+    @cached_property
+    def is_about_sharing(self) -> bool:
+        """Whether it sounds like the fault that a mutable default causes."""
+        return self.says(
+            r"mutable|\bshar(?:e[sd]?|ing)\b|\b(?:between|across) (?:\w+ )?(?:call|instance)"
+            r"|\btwice"
+            r"|remember|accumulat|\bleak|persist|\b(?:previous|earlier|first|second|other) call"
+            r"|\b(?:list|dict\w*|set) (?:\w+ ){0,2}default|default (?:list|dict|arg)"
+        )
+
+    def lists(self, name: str, names: list[str]) -> bool:
+        """Whether it joins `name` to another of `names` with "and"."""
+        item = rf"(?:\w+\.)?{_NAME}(?:\(\))?"
+        for run in re.findall(rf"{item}(?:, {item})*,? and (?:in )?{item}", self._plain):
+            listed = set(identifiers(run)).intersection(names)
+            if (
+                name in listed
+                and len(listed) > 1
+                and not self.says(rf"(?:call\w*|use|like|between) {re.escape(run)}")
+            ):
+                return True
+        return False
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self._plain, re.IGNORECASE))
+
+    def _first_name(self, *patterns: str) -> str | None:
+        names = (name for pattern in patterns for name in re.findall(pattern, self._plain))
+        return next((name for name in names if name.lower() not in _FILLER), None)
