@@ -12,6 +12,7 @@ from daft_agent.runtime import ChatRuntime, Report, Runtime
 def daft_agent_runtimes() -> list[RuntimeFactory]:
     return [
         RuntimeFactory("llama", f"{__name__}:open_llama"),
+        RuntimeFactory("warm", f"{__name__}:open_warm"),
         RuntimeFactory("openai", f"{__name__}:open_server"),
         RuntimeFactory("transformers", f"{__name__}:open_transformers"),
     ]
@@ -31,11 +32,23 @@ def daft_agent_editors() -> list[Extension]:
     return [Extension(name, f"{__name__}:serve_{name}") for name in ("lsp", "acp", "mcp")]
 
 
+@hookimpl
+def daft_agent_checkups() -> list[Extension]:
+    return [Extension("model", "daft_agent.adapters.runtimes.checkup:check_model")]
+
+
 def open_llama(model: str | None, report: Report) -> Runtime:
     with needing_tier("llama"):
         from daft_agent.adapters.runtimes.llama import LlamaRuntime
         from daft_agent.adapters.runtimes.weights import find_weights
     return LlamaRuntime(find_weights(model, report))
+
+
+def open_warm(model: str | None, report: Report) -> Runtime:
+    with needing_tier("llama"):
+        from daft_agent.adapters.runtimes import warm
+        from daft_agent.adapters.runtimes.weights import find_weights
+    return warm.open_warm(find_weights(model, report))
 
 
 def open_transformers(model: str | None, report: Report) -> Runtime:

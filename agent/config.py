@@ -20,6 +20,8 @@ class Settings:
     train_after: int = 50
     """New triples that start a background run."""
     train_minutes: float = 20.0
+    keep_warm: bool = False
+    """Whether the `fix` command leaves the model loaded for the next one."""
 
 
 def cache_dir() -> Path:
@@ -53,6 +55,7 @@ def load_settings(repo: Repo) -> Settings:
         setting("lora"),
         int(number("train-after", Settings.train_after)),
         number("train-minutes", Settings.train_minutes),
+        (setting("keep-warm") or "").lower() in ("true", "yes", "on", "1"),
     )
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from daft_agent.errors import DaftError, PluginError, blamed_on, call_extension
+from daft_agent.errors import PluginError, call_extension
 from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal
 from daft_agent.repo.git import Repo
-from daft_agent.runtime import AnyRuntime
 
 _MAX_CONTEXT_CHARACTERS = 20_000
 
@@ -20,13 +19,6 @@ def gather_context(repo: Repo, instruction: str) -> str:
         except PluginError as error:
             error.warn()
     return "\n".join(filter(None, texts))
-
-
-def blaming(runtime: AnyRuntime, proposals: Iterable[Proposal]) -> Iterator[Proposal]:
-    """A failure in the search with a plug-in's runtime names that runtime."""
-    is_ours = type(runtime).__module__.startswith("daft_agent.")
-    with blamed_on(f"the runtime {runtime.name}", (Exception,) if is_ours else (DaftError,)):
-        yield from proposals
 
 
 def approved(repo: Repo, proposals: Iterable[Proposal]) -> Iterator[Proposal]:

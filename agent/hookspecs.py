@@ -66,6 +66,17 @@ class Verifier(Protocol):
         """True if the proposal, which has passed the guard and any test, may be shown."""
 
 
+class Health(NamedTuple):
+    ok: bool
+    detail: str
+    """What was found, or what to do about it."""
+
+
+class Checkup(Protocol):
+    def __call__(self, repo: Repo | None, /) -> Health:
+        """A line of `daft-agent doctor`, which also runs outside a repository."""
+
+
 class Hooks(Protocol):
     @hookspec
     def daft_agent_commands(self) -> list[Command]:
@@ -90,6 +101,10 @@ class Hooks(Protocol):
     @hookspec
     def daft_agent_verifiers(self) -> list[Extension]:
         """Each a Verifier."""
+
+    @hookspec
+    def daft_agent_checkups(self) -> list[Extension]:
+        """Each a Checkup."""
 
     @hookspec
     def daft_agent_proposed(self, repo: Repo, proposal: Proposal) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from threading import Event
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from daft_agent.config import Settings
 from daft_agent.diff import Files
 from daft_agent.edits import recover
 from daft_agent.errors import DaftError, UselessTestError
-from daft_agent.extensions import approved, blaming, gather_context
+from daft_agent.extensions import approved, gather_context
 from daft_agent.guard.cheats import TestFiles
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.judge import Guard
@@ -27,7 +27,6 @@ from daft_agent.loras import Loras
 from daft_agent.plugins import installed
 from daft_agent.priority import repairing
 from daft_agent.proposal import Proposal
-from daft_agent.propose.additions import new_path
 from daft_agent.propose.chat import ChatModel
 from daft_agent.propose.plan import Model, Plan
 from daft_agent.refactor.project import Project
@@ -99,23 +98,27 @@ def repair(
             tests = TestFiles(settings.test, paths, verifier.files_read)
         report("Looking for the place")
         places = _editable(repo, clues, tests, verifier, report)
-        report("Loading the model")
-        with budget.paused(after=_LOADING_SECONDS):
-            runtime = (open_runtime or installed().open_runtime)(settings.model, report)
-        if editing is None or open_runtime is None:
-            stack.enter_context(closing(runtime))
-        stack.enter_context(repairing())  # not sooner: a sleeping run may be converting our model
-        model = _model(repo, runtime, settings, budget, report, files, verifier)
+
+        @cache
+        def open_model() -> Model:
+            report("Loading the model")
+            with budget.paused(after=_LOADING_SECONDS):
+                runtime = (open_runtime or installed().open_runtime)(settings.model, report)
+            if editing is None or open_runtime is None:
+                stack.enter_context(closing(runtime))
+            stack.enter_context(repairing())  # not sooner: a sleeping run may be converting it
+            return _model(repo, runtime, settings, budget, report, files, verifier)
+
         screen = partial(guarded, guard=guard, intent=intent, tests=tests, report=report)
 
         def propose(clues: Clues, places: list[Place] | None = None) -> Iterator[Proposal]:
-            plan = Plan(Project(repo, clues.unsaved), clues, model, screen, report, files)
+            plan = Plan(Project(repo, clues.unsaved), clues, open_model, screen, report, files)
             return plan.proposals(_editable(repo, clues, tests) if places is None else places)
 
         proposals = propose(clues, places)
         if verifier:
             proposals = in_rounds(verifier, proposals, clues, propose)
-        yield Repair(approved(repo, blaming(runtime, proposals)), places, budget, verifier)
+        yield Repair(approved(repo, proposals), places, budget, verifier)
 
 
 def _model(
@@ -150,7 +153,7 @@ def _editable(
     """The places that are no tests, in files that the tests really use."""
     places = find_places(repo, clues)
     places = [place for place in places if not (tests and tests.holds_only_tests(place.path))]
-    if new_path(Project(repo, clues.unsaved), Request(clues.request), clues):
+    if Request(clues.request).new_paths:
         return places
     if not places:
         raise DaftError("found no text file to edit" + (", apart from tests" if tests else ""))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from types import SimpleNamespace
 from typing import Any, cast
@@ -28,6 +28,7 @@ KINDS: dict[str, type] = {
     "context_sources": Extension,
     "guard_rules": Extension,
     "verifiers": Extension,
+    "checkups": Extension,
 }
 _CHECKS = ("guard_rules", "verifiers")
 
@@ -55,7 +56,7 @@ class Plugins:
         self._manager.add_hookspecs(Hooks)
         self.all: list[Plugin] = []
         points = entry_points(group="daft_agent")
-        for point in sorted(points, key=lambda each: (not _is_ours(each), each.name)):
+        for point in sorted(points, key=lambda each: (not is_ours(each.module), each.name)):
             package = f"{point.dist.name} {point.dist.version}" if point.dist else ""
             self.all.append(plugin := Plugin(point.name, package))
             with self._contained(plugin):
@@ -141,8 +142,8 @@ def unloadable(*_: object) -> None:
     raise ValueError("its plug-in is broken; see `daft-agent plugins`")
 
 
-def _is_ours(point: EntryPoint) -> bool:
-    return point.module.startswith("daft_agent.")
+def is_ours(module: str) -> bool:
+    return module.startswith("daft_agent.")
 
 
 class _Holder(SimpleNamespace):

@@ -70,7 +70,7 @@ class ChatRuntime(Protocol):
 
     name: str
 
-    def reply(self, messages: Sequence[Message], temperature: float, seconds: float) -> str:
+    def chat(self, messages: Sequence[Message], temperature: float, seconds: float) -> str:
         """Empty if the reply was cut short, or took longer than `seconds`."""
 
     def close(self) -> None: ...

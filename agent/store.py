@@ -109,7 +109,9 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
     except sqlite3.DatabaseError as error:
         if isinstance(error, sqlite3.ProgrammingError):
             raise
-        raise DaftError(f"cannot use {path}: {error}") from error
+        is_damaged = type(error) is sqlite3.DatabaseError  # its subclasses are for other faults
+        advice = "; move it away to start afresh" * is_damaged
+        raise DaftError(f"cannot use {path}: {error}{advice}") from error
 
 
 @contextmanager
@@ -119,6 +121,16 @@ def open_store(repo: Repo) -> Iterator[Store]:
         connection.execute("PRAGMA secure_delete = ON")
         _migrate(connection)
         yield Store(connection, repo)
+
+
+def check_store(repo: Repo) -> str:
+    if not (repo.state_dir / _FILE).exists():
+        return "nothing is stored yet"
+    with open_store(repo) as store:
+        (verdict,) = store.connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise sqlite3.DatabaseError(verdict)
+    return str(repo.state_dir / _FILE)
 
 
 def past_edits(repo: Repo) -> list[tuple[str, list[str]]]:

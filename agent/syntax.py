@@ -173,7 +173,7 @@ def _comment_above(node: Node) -> range:
         if not (is_alone and _lines(above).stop == start):
             break
         node, start = above, above.start_point[0]
-    return range(start, end)
+    return range(start, end) or range(0)
 
 
 def _name(node: Node) -> str:

@@ -10,7 +10,7 @@ from aider_peer import aider_command, serve
 from harness import Row, arguments, checked_out, fix_command, git, run_all, succeeds, timed
 
 HELPERS = """
-import pathlib, sys
+import pathlib, re, sys
 sys.path[:0] = ['src', '.']
 def raised(function, *arguments):
     try:
@@ -18,7 +18,8 @@ def raised(function, *arguments):
     except Exception as error:
         return error
 def mentions(text):
-    return any(text in file.read_text() for file in pathlib.Path().rglob('*.py'))
+    pattern = re.escape(text) if text[0] in '.>' else '(?<![a-z_])' + re.escape(text)
+    return any(re.search(pattern, file.read_text()) for file in pathlib.Path().rglob('*.py'))
 """
 
 

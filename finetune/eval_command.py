@@ -11,7 +11,7 @@ from typing import Any
 from daft_agent.cli.arguments import add_json, add_model, count
 from daft_agent.cli.output import printable
 from daft_agent.cli.progress import Progress
-from daft_agent.config import load_settings, positive
+from daft_agent.config import Settings, load_settings, positive
 from daft_agent.errors import DaftError, needing_tier
 from daft_agent.finetune.kept import catch_up
 from daft_agent.finetune.shards import read_shards, shard_files
@@ -20,6 +20,7 @@ from daft_agent.loras import NONE, Loras
 from daft_agent.repo.git import Repo
 from daft_agent.runtime import Report
 
+_TASKS = 40
 _GRID = [0.1, 0.03, 0.3]
 
 
@@ -32,12 +33,23 @@ def configure(parser: ArgumentParser) -> None:
         default=[],
         help="JSON Lines triples, or for --experiment repositories; default: this repository's",
     )
-    parser.add_argument("--tasks", metavar="N", type=count, default=40, help="default 40")
+    parser.add_argument(
+        "--tasks", metavar="N", type=count, help=f"default {_TASKS}; for SWE-bench, all"
+    )
     parser.add_argument(
         "--lora", action="append", help="weights to score; default: none, and the active LoRA"
     )
     add_model(parser)
     add_json(parser)
+    swe = parser.add_argument_group("SWE-bench")
+    swe.add_argument(
+        "--swe-bench", metavar="TASKS", type=Path, help="answer the tasks in this file"
+    )
+    swe.add_argument("--clones", metavar="FOLDER", type=Path, help="holds each as OWNER/NAME")
+    swe.add_argument("--predictions", metavar="FILE", type=Path, help="where the answers go")
+    swe.add_argument(
+        "--budget", metavar="SECONDS", type=positive, default=Settings.budget, help="for each task"
+    )
     group = parser.add_argument_group("the method's experiment")
     group.add_argument("--experiment", metavar="FOLDER", type=Path, help="run it, and write there")
     group.add_argument(
@@ -54,6 +66,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    if args.swe_bench or args.clones or args.predictions:
+        return _predict(args)
+    args.tasks = args.tasks or _TASKS
     with (progress := Progress()).shown():
         result = _experiment(args, progress) if args.experiment else _score(args, progress)
     if args.json:
@@ -68,6 +83,20 @@ def run(args: Namespace) -> int:
         print("daft against {}: {wins} wins, {losses} losses, p = {p:.3f}".format(name, **test))
     if args.experiment:
         print(printable(f"λ = {result['lambda']}. The plot is {args.experiment / 'result.svg'}."))
+    return 0
+
+
+def _predict(args: Namespace) -> int:
+    from daft_agent.finetune.swebench import predict, read_tasks
+
+    if not (args.swe_bench and args.clones and args.predictions):
+        raise DaftError("--swe-bench, --clones and --predictions go together")
+    settings = Settings(args.model, budget=args.budget, lora=args.lora[0] if args.lora else None)
+    with (progress := Progress()).shown():
+        tasks = read_tasks(args.swe_bench)[: args.tasks]
+        result = predict(tasks, args.clones, args.predictions, settings, progress)
+    summary = "{patches} of {tasks} tasks have a patch.".format(**result)
+    print(json.dumps(result) if args.json else summary)
     return 0
 
 

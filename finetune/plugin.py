@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from daft_agent.repo.git import Repo
 
 _SUMMARIES = {
-    "eval": "score weights on triples, or run the method's experiment",
+    "eval": "score weights on triples, answer SWE-bench, or run the method's experiment",
     "lora": "list the LoRAs, use one, or roll back",
     "mine": "turn history into triples",
     "refit": "refit the guard on this repository's history",

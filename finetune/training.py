@@ -15,6 +15,7 @@ from typing import Any
 from daft_agent.adapters.runtimes.torch_model import release_memory
 from daft_agent.adapters.runtimes.torch_tokenizer import HubTokenizer
 from daft_agent.adapters.runtimes.weights import find_folder
+from daft_agent.errors import DaftError
 from daft_agent.finetune import course as courses
 from daft_agent.finetune.course import Course
 from daft_agent.finetune.export import export
@@ -59,7 +60,10 @@ class Training:
         """What was measured, in the main process."""
         request, loras, runs = self.request, Loras(self.repo), Runs(self.repo)
         plugins = installed()
-        base, folder = find_folder(plugins.split_model(request.model)[1], self.report)
+        factory, model = plugins.split_model(request.model)
+        if factory.name == "openai":
+            raise DaftError("a server's model cannot be trained here; give --model a local one")
+        base, folder = find_folder(model, self.report)
         active = loras.active(base)
         goes_on = active and (active.card.objective == "file") == (request.objective == "file")
         parent = active if goes_on and not request.starter else None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from daft_agent.errors import DaftError
 from daft_agent.hooks import BLOCKED
+from daft_agent.hookspecs import Health
 from daft_agent.repo.git import Repo
 from daft_agent.signals import uninterrupted
 
@@ -76,6 +77,18 @@ def uninstall(repo: Repo) -> list[Path]:
             _earlier(path).unlink(missing_ok=True)
             path.unlink()
     return paths
+
+
+def check_hooks(repo: Repo | None) -> Health:
+    advice = "daft-agent hooks install"
+    if repo is None:
+        return Health(False, f"in a repository, run: {advice}")
+    paths = {hook: _ours(_folder(repo), hook) for hook in HOOKS}
+    if missing := [hook for hook, path in paths.items() if not (path and os.access(path, os.X_OK))]:
+        return Health(False, f"no {', '.join(missing)}; run: {advice}")
+    if not all(path and os.fsencode(_PYTHON) in path.read_bytes() for path in paths.values()):
+        return Health(False, f"they call another Python than this one; run: {advice}")
+    return Health(True, ", ".join(HOOKS))
 
 
 def _folder(repo: Repo) -> Path:

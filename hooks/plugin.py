@@ -1,6 +1,6 @@
 """What the hooks add to daft-agent."""
 
-from daft_agent.plugins import Command, hookimpl
+from daft_agent.plugins import Command, Extension, hookimpl
 
 
 @hookimpl
@@ -12,3 +12,8 @@ def daft_agent_commands() -> list[Command]:
             "daft_agent.hooks.command",
         )
     ]
+
+
+@hookimpl
+def daft_agent_checkups() -> list[Extension]:
+    return [Extension("hooks", "daft_agent.hooks.install:check_hooks")]

@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import islice
 
 import numpy as np
 
@@ -55,7 +56,29 @@ class Scripted:
         pass
 
 
-def propose(project, instruction, reply, paths=(), report=lambda _: None, **settings):
+class Replies(Scripted):
+    """For each (cue, reply), writes the reply if the prompt, or the answer so far, has the cue."""
+
+    def __init__(self, *replies):
+        super().__init__("")
+        self.replies = [(cue.encode(), reply.encode()) for cue, reply in replies]
+
+    def _next(self, tokens):
+        if TURN not in tokens:
+            return END
+        turn = tokens.index(TURN)
+        prompt, answer = (
+            bytes(t for t in part if t < END) for part in (tokens[:turn], tokens[turn:])
+        )
+        for cue, reply in self.replies:
+            if cue in prompt + answer:
+                is_rewrite = answer.startswith(b"Here is")
+                written = answer.split(b"\n", 2)[-1] if is_rewrite else answer.partition(cue)[2]
+                return reply[len(written)] if reply[:-1].startswith(written) else END
+        return END
+
+
+def propose(project, instruction, reply, paths=(), report=lambda _: None, first=False, **settings):
     """Every proposal that the pipeline makes of the reply."""
     runtime = reply if isinstance(reply, Scripted) else Scripted(reply)
     with repair(
@@ -66,7 +89,7 @@ def propose(project, instruction, reply, paths=(), report=lambda _: None, **sett
         report=report,
         open_runtime=lambda *_: runtime,
     ) as search:
-        return list(search.proposals)
+        return list(islice(search.proposals, 1 if first else None))
 
 
 class Slow(Scripted):

@@ -11,7 +11,7 @@ from daft_agent import DaftError, Proposal
 from daft_agent.budget import Budget
 from daft_agent.diff import File
 from daft_agent.verify import sandbox
-from daft_agent.verify.failure import screening_command, summarise
+from daft_agent.verify.failure import failed_tests, only_tests, summarise
 from daft_agent.verify.scratch import open_scratch
 from daft_agent.verify.verifier import Verifier
 
@@ -159,10 +159,10 @@ def test_a_test_that_passes_by_itself_later_proves_nothing(project):
 
 def test_screening_selects_the_failed_test_alone():
     output = "FAILED tests/test_a.py::test_x[a b] - assert 1 == 2\n"
-    screen = shlex.split(screening_command("python -m pytest -q tests -k tests", output))
+    screen = shlex.split(only_tests("python -m pytest -q tests -k tests", failed_tests(output)))
     assert screen[:6] == ["python", "-m", "pytest", "-q", "-k", "tests"]
     assert screen[-1] == "tests/test_a.py::test_x[a b]"
-    assert screening_command("make && pytest", output) == "make && pytest"
+    assert only_tests("make && pytest", failed_tests(output)) == "make && pytest"
 
 
 def test_the_summary_is_the_failed_line_and_its_reason():

@@ -8,6 +8,8 @@ from daft_agent.adapters.runtimes.catalogue import CATALOGUE
 from daft_agent.adapters.runtimes.weights import cached_path
 from daft_agent.cli.arguments import add_json
 from daft_agent.cli.output import note
+from daft_agent.config import load_settings
+from daft_agent.repo.git import NoRepositoryError, Repo
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,14 +18,21 @@ def configure(parser: ArgumentParser) -> None:
         nargs="?",
         const="",
         metavar="MODEL",
-        help="get a model ready now; without MODEL, the default",
+        help="get a model ready now; without MODEL, the one that fix uses",
     )
     add_json(parser)
 
 
+def _configured() -> str | None:
+    try:
+        return load_settings(Repo.open()).model
+    except NoRepositoryError:
+        return None
+
+
 def run(args: Namespace) -> int:
     if args.fetch is not None:
-        runtime = open_llama(args.fetch or None, note)
+        runtime = open_llama(args.fetch or _configured(), note)
         runtime.close()
         note(f"{runtime.name} is ready.")
     models = [

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from daft_agent.adapters.runtimes.weights import name_of
+from daft_agent.config import cache_dir
 from daft_agent.errors import CancelledError, DaftError
 from daft_agent.loras import GGUF_FILE
 from daft_agent.runtime import Query
@@ -58,9 +59,9 @@ class LlamaRuntime:
         loading.load_mode = llama.LLAMA_LOAD_MODE_NONE
         model = llama.llama_model_load_from_file(os.fsencode(path), loading)
         if not model:
-            raise DaftError(
-                f"{path} is not a usable GGUF model: {next(iter(_errors), 'unreadable')}"
-            )
+            advice = "; delete it, and it is made again" * path.is_relative_to(cache_dir())
+            cause = next(iter(_errors), "unreadable")
+            raise DaftError(f"{path} is not a usable GGUF model: {cause}{advice}")
         self._model = model
         self.window = min(_WINDOW, llama.llama_model_n_ctx_train(model))
         params = llama.llama_context_default_params()

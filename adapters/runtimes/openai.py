@@ -55,7 +55,7 @@ class OpenAIRuntime:
             )
         return names[0]
 
-    def reply(self, messages: Sequence[Message], temperature: float, seconds: float) -> str:
+    def chat(self, messages: Sequence[Message], temperature: float, seconds: float) -> str:
         request = {
             "model": self._model,
             "messages": [each._asdict() for each in messages],

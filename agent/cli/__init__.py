@@ -1,12 +1,18 @@
 """The command line: finds the subcommand among the plug-ins, and turns failures into one line."""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from daft_agent.cli.output import note
 from daft_agent.errors import DaftError, blamed_on
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
 
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
@@ -41,7 +47,7 @@ def _dispatch(argv: list[str]) -> int:
     # Git hooks import this package for its output alone, and must start fast.
     from argparse import ArgumentParser
 
-    from daft_agent.plugins import installed
+    from daft_agent.plugins import installed, is_ours
 
     commands = {command.name: command for command in installed().commands()}
     if argv and argv[0] in commands:
@@ -50,11 +56,22 @@ def _dispatch(argv: list[str]) -> int:
         module = installed().load_command(command)
         module.configure(parser)
         args = parser.parse_intermixed_args(argv[1:])
-        if command.module.startswith("daft_agent."):
+        if is_ours(command.module):
             return module.run(args)
         with blamed_on(f"the command {command.name}", apart_from=(DaftError, OSError, SystemExit)):
             return module.run(args)
+    parser, _ = top_parser()
+    parser.parse_args(argv)
+    parser.print_help(sys.stderr)
+    return COULD_NOT_RUN
+
+
+def top_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
+    """And a parser for each command, with no arguments yet."""
+    from argparse import ArgumentParser
     from importlib.metadata import version
+
+    from daft_agent.plugins import installed
 
     parser = ArgumentParser(
         "daft-agent",
@@ -64,8 +81,7 @@ def _dispatch(argv: list[str]) -> int:
         "--version", action="version", version=f"daft-agent {version('daft-agent')}"
     )
     listing = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, command in sorted(commands.items()):
-        listing.add_parser(name, help=command.summary)
-    parser.parse_args(argv)
-    parser.print_help(sys.stderr)
-    return COULD_NOT_RUN
+    commands = sorted(installed().commands())
+    return parser, {
+        each.name: listing.add_parser(each.name, help=each.summary) for each in commands
+    }

@@ -15,6 +15,7 @@ from daft_agent.config import Settings, load_settings, positive
 from daft_agent.edits import accept, reject
 from daft_agent.errors import UselessTestError
 from daft_agent.pipeline import Repair, repair
+from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal
 from daft_agent.refactor.project import Project
 from daft_agent.repo.git import Repo
@@ -58,6 +59,11 @@ def run(args: Namespace) -> int:
     given = {name: getattr(args, name) for name in ("model", "lora", "test", "budget")}
     flags = {name: value for name, value in given.items() if value is not None}
     settings, progress = replace(load_settings(repo), **flags), Progress()
+    if (
+        settings.keep_warm
+        and (chosen := installed().split_model(settings.model))[0].name == "llama"
+    ):
+        settings = replace(settings, model=f"warm:{chosen[1] or ''}")
     consent = partial(review.agrees_to_no_sandbox, args.no_sandbox, progress.hide)
     opening = partial(repair, repo, text, paths, report=progress, may_run_unconfined=consent)
     example = None if settings.test else _agreed_example(repo, text, args)
@@ -155,9 +161,8 @@ class _Session:
         if proposal.tests_pass is None:
             note("Nothing was tested. Give --test to have proposals checked.")
         else:
-            note(
-                f"{'Passes' if proposal.tests_pass else 'FAILS'} these tests: {self.settings.test or 'the example in the text'}"
-            )
+            test = self.settings.test or "the example in the text"
+            note(f"{'Passes' if proposal.tests_pass else 'FAILS'} these tests: {test}")
 
     def _choice(self) -> str | None:
         if self.asks:

@@ -52,7 +52,8 @@ def _whole(proposal: Proposal, guard: Guard, report: Report) -> Proposal | None:
     """Code made or checked each hunk, so only the rules apply, and not the odds of relevance."""
     intent = Intent(proposal.instruction)
     intent.wide = intent.comments = True
-    for verdict in guard.judge(proposal.patch, intent, proposal.before).rejected:
+    rejected = guard.judge(proposal.patch, intent, proposal.before).rejected
+    for verdict in sorted(rejected, key=lambda each: each.reason.startswith("needs ")):
         report(f"The guard rejects an edit of {verdict.change.path}: {verdict.reason}.")
         return None
     return proposal

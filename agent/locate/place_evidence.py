@@ -28,6 +28,8 @@ def place_evidence(places: list[Place], clues: Clues, tested: set[str]) -> list[
     rows = []
     for place, match in zip(places, matches, strict=True):
         names = [place.name] if place.symbol else _ASSIGNED.findall(place.text)
+        # `name = wrap(name)` matters less than the function itself.
+        names = [name for name in names if place.symbol or name not in namesakes]
         sureness = {name: clues.names.get(name, 0.0) for name in names}
         parts = [set(name_terms(name)[:-1] or name_terms(name)) for name in names]
         suspects, pointed = clues.suspects.get(place.path, {}), clues.lines_in(place.path)

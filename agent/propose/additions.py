@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import PurePath
 
 from daft_agent.diff import File, Files, to_bytes
+from daft_agent.errors import DeclinedError
 from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import Place
 from daft_agent.paths import is_inside, is_prose, is_settings, suffix
@@ -38,7 +39,7 @@ class Additions:
 
     def edits(self, places: list[Place]) -> Iterator[Files] | None:
         """None if the request asks for nothing new."""
-        if path := new_path(self.project, self.request, self.clues):
+        if path := new_path(self.project, self.request):
             return self._files(path, places)
         wanted = self.request.definition
         if wanted is None or not places or not language(places[0].path):
@@ -125,7 +126,7 @@ class Additions:
                 yield {path: without_unused_imports(path, whole)}
 
 
-def new_path(project: Project, request: Request, clues: Clues) -> str | None:
+def new_path(project: Project, request: Request) -> str | None:
     """The file that the request asks to create, in the folder that it must mean."""
     for given in request.new_paths:
         is_file = (
@@ -134,17 +135,18 @@ def new_path(project: Project, request: Request, clues: Clues) -> str | None:
             or is_settings(given)
             or suffix(given) in _OTHER_SUFFIXES
         )
-        if not (is_file and is_inside(given)) or any(
-            names_path(given, path) for path in project.paths
-        ):
+        if not is_file or any(names_path(given, path) for path in project.paths):
             continue
+        if not is_inside(given):
+            raise DeclinedError(f"{given} is not a path in the work tree.")
         folder = str(PurePath(given).parent)
         folders = {str(PurePath(path).parent) for path in project.paths}
         homes = sorted((each for each in folders if f"/{each}".endswith(f"/{folder}")), key=len)
         path = str(PurePath(homes[0] if homes else folder, PurePath(given).name))
         # An ignored file is not listed, and must not be written over.
-        if clues.allows(path) and not project.read([path]):
-            return path
+        if project.read([path]):
+            raise DeclinedError(f"{path} exists already.")
+        return path
     return None
 
 

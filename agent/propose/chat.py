@@ -40,10 +40,6 @@ class ChatModel:
     last_failure: Callable[[], str]
     """What the test printed for the last proposal."""
 
-    @property
-    def name(self) -> str:
-        return self.runtime.name
-
     def proposals(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
         intent = Intent(clues.instruction)
         left = list(frame(places, clues, intent, _count, _CODE_TOKENS))
@@ -91,7 +87,9 @@ class ChatModel:
             after = {path: file for path, file in files.items() if file}
             if after and after == files:
                 before = {path: shown[path].file for path in after}
-                proposal = Proposal(clues.instruction, before, after, -temperature, self.name)
+                proposal = Proposal(
+                    clues.instruction, before, after, -temperature, self.runtime.name
+                )
                 yield proposal
                 feedback = self._feedback(proposal, code)
 
@@ -105,7 +103,7 @@ class ChatModel:
     def _ask(self, prompt: str, temperature: float) -> str:
         messages = [Message("system", SYSTEM), Message("user", prompt)]
         return (
-            self.runtime.reply(messages, temperature, self.budget.left) if self.budget.left else ""
+            self.runtime.chat(messages, temperature, self.budget.left) if self.budget.left else ""
         )
 
 

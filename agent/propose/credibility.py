@@ -1,38 +1,54 @@
-"""With no test to choose for us: does an edit do what the request plainly says?"""
+"""With no test to choose for us: does an edit do what the request plainly says, and no more?"""
 
 import re
+from collections import Counter
 
 from daft_agent.refactor.request import Request
 from daft_agent.words import identifiers
 
-_SIGNATURE = re.compile(r"(?m)^\s*(?:async )?def (\w+)\(((?:[^()]|\([^()]*\))*)\)")
-_ABOUT_SIGNATURES = r"param|arg|default|signature|option|flag|accept|take|pass|renam|type|annotat"
+_SIGNATURE = re.compile(r"(?m)^[ \t]*(?:async )?def (\w+)\(((?:[^()]|\([^()]*\))*)\)")
+_ABOUT_SIGNATURES = r"param|arg|default|signature|option|flag|accept|take|pass|type|annotat"
+_ABOUT_DEFINITIONS = (
+    r"\b(?:helper|extract|split|(?:an?|new|own) (?:\w+ )?(?:function|method|class))"
+)
+_RESHAPING = r"remov|delet|drop|renam|inlin|merg"
 
 
 def is_credible(request: Request, old: str, new: str, needs: tuple[str, ...] = ()) -> bool:
     """`needs` are names that the new code has to use."""
-    words, before = identifiers(new), identifiers(old)
+    words = identifiers(new)
     raised = re.findall(r"\b(?:[Rr]aise|[Tt]hrow) (?:an? )?`?([A-Z]\w+)", request.text)
     if not all(name in words for name in (*needs, *raised)):
         return False
-    name = request.parameter
-    if name and name not in before and _SIGNATURE.search(old):
-        is_declared = any(name in identifiers(listed) for _, listed in _SIGNATURE.findall(new))
-        if not is_declared or words.count(name) < 2:
-            return False
-    if not request.says(r"remov|delet|drop|renam|replac|inlin|merg|split"):
-        kept, had = (_parameters(text) for text in (new, old))
-        may_change = request.says(_ABOUT_SIGNATURES)
-        return all(
-            function in kept
-            and (names <= kept[function] if may_change else names == kept[function])
-            for function, names in had.items()
-        )
-    return True
+    if not request.text or request.says(_RESHAPING):
+        return True
+    had, has = _SIGNATURE.findall(old), _SIGNATURE.findall(new)
+    before, after = (Counter(name for name, _ in each) for each in (had, has))
+    if before - after or (after - before and not _may_define(request)):
+        return False
+    lost, gained = _parameters(had) - _parameters(has), _parameters(has) - _parameters(had)
+    if (name := request.parameter) and name not in identifiers(old):
+        is_declared = not has or name in {each for _, each in gained}
+        return is_declared and not lost and words.count(name) > 1
+    return not lost and (not gained or request.says(_ABOUT_SIGNATURES) or _may_define(request))
 
 
-def _parameters(text: str) -> dict[str, set[str]]:
+def without_sequel(request: Request, lines: tuple[str, ...]) -> tuple[str, ...]:
+    """The end of a function, without the examples and other functions that a model goes on to."""
+    if request.text and not _may_define(request):
+        for number, line in enumerate(lines[1:], 1):
+            if re.match(r"[\w#@]", line) and not lines[number - 1].strip():
+                return tuple("\n".join(lines[:number]).rstrip().split("\n"))
+    return lines
+
+
+def _may_define(request: Request) -> bool:
+    return bool(request.definition) or request.says(_ABOUT_DEFINITIONS)
+
+
+def _parameters(signatures: list[tuple[str, str]]) -> set[tuple[str, str]]:
     return {
-        name: set(re.findall(r"(?:^|,)\s*\**(\w+)\s*(?=[:=,]|$)", listed))
-        for name, listed in _SIGNATURE.findall(text)
+        (function, name)
+        for function, listed in signatures
+        for name in re.findall(r"(?:^|,)\s*\**(\w+)\s*(?=[:=,]|$)", re.sub(r"\[[^]]*]", "", listed))
     }

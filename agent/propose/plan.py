@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from typing import Protocol
 
 from daft_agent.diff import File, Files
-from daft_agent.errors import DeclinedError
+from daft_agent.errors import DaftError, DeclinedError, blamed_on
 from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import Place, split_file
+from daft_agent.plugins import is_ours
 from daft_agent.proposal import Proposal
-from daft_agent.propose.additions import Additions, Write
-from daft_agent.refactor.calls import broken_calls
+from daft_agent.propose.additions import Additions, Ending
+from daft_agent.refactor.calls import broken_calls, count_calls
 from daft_agent.refactor.defaults import without_mutable_defaults
 from daft_agent.refactor.imports import Imports, with_import
 from daft_agent.refactor.project import Project
@@ -27,7 +29,7 @@ from daft_agent.refactor.values import (
     use_constant,
     with_constant,
 )
-from daft_agent.runtime import Report
+from daft_agent.runtime import AnyRuntime, Report
 
 _PLACES_SEARCHED = 12
 _NEAR = 3.0
@@ -42,10 +44,10 @@ class Model(Protocol):
     """A local search, or a server."""
 
     @property
-    def name(self) -> str: ...
+    def runtime(self) -> AnyRuntime: ...
 
-    @property
-    def write(self) -> Write: ...
+    def write(self, prompt: str, start: str, ending: Ending, is_code: bool, /) -> Iterator[str]:
+        """Whole replies that begin with `start`, likeliest first."""
 
     def proposals(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
         """Edits of the places, likeliest first, until the budget is spent."""
@@ -55,7 +57,8 @@ class Model(Protocol):
 class Plan:
     project: Project
     clues: Clues
-    model: Model
+    open_model: Callable[[], Model]
+    """Not called while code can answer alone."""
     screen: Screen
     """The guard. Every proposal passes through it, and again after it has grown."""
     report: Report
@@ -72,26 +75,46 @@ class Plan:
         if renamed := rename(self.project, request, places):
             yield from self.screen([self._proposal(renamed)])
             return
-        additions = Additions(self.project, request, self.clues, self._imports, self.model.write)
+        additions = Additions(self.project, request, self.clues, self._imports, self._write)
         if (added := additions.edits(places)) is not None:
-            self.report("Writing the new code")
-            yield from self.screen(map(self._proposal, added))
+            yield from self.screen(
+                self._proposal(each, self.open_model().runtime.name) for each in added
+            )
             return
         places = places[:_PLACES_SEARCHED]
+        if not places:
+            return
         constant = new_constant(self.project, request, places[0])
         if constant:
             places = sorted(places, key=lambda place: not self._is_asked_for(place))
         imports = replace(self._imports, promised=(constant.name,) if constant else ())
         exact = map(self._proposal, self._exact(places, constant))
-        for seed in self.screen(chain(exact, self.model.proposals(places, self.clues, imports))):
+        for seed in self.screen(chain(exact, self._search(places, self.clues, imports))):
             after: Files | None = self._with_constant(seed.after, constant)
             after = after and self._with_other_places(after, places)
             after = after and self._with_callers(after)
             if after == seed.after:
                 yield seed
             elif after:
-                whole = self._proposal(after)
+                whole = self._proposal(after, seed.model)
                 yield from self.screen([replace(whole, score=seed.score, lora=seed.lora)])
+
+    def _search(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
+        with self._using_model() as model:
+            yield from model.proposals(places, clues, imports)
+
+    def _write(self, prompt: str, start: str, ending: Ending, is_code: bool) -> Iterator[str]:
+        with self._using_model() as model:
+            self.report("Writing the new code")
+            yield from model.write(prompt, start, ending, is_code)
+
+    @contextmanager
+    def _using_model(self) -> Iterator[Model]:
+        """A failure with a plug-in's runtime names that runtime."""
+        model = self.open_model()
+        own_faults = (Exception,) if is_ours(type(model.runtime).__module__) else (DaftError,)
+        with blamed_on(f"the runtime {model.runtime.name}", apart_from=own_faults):
+            yield model
 
     @cached_property
     def _request(self) -> Request:
@@ -114,19 +137,20 @@ class Plan:
         if constant:
             used = ((place, use_constant(constant, request, place)) for place in near[:3])
             yield from islice(({place.path: file} for place, file in used if file), 1)
-        elif not request.parameter and (changed := change_value(request, places)):
-            yield changed
+        elif not request.parameter:
+            named = places[:1] * self._is_asked_for(places[0])
+            yield from filter(None, [change_value(request, named) or change_value(request, places)])
         if request.is_about_sharing or self.clues.failure:
             fixed = ((place, without_mutable_defaults(place)) for place in near)
             yield from ({place.path: file} for place, file in fixed if file)
 
-    def _proposal(self, after: Files) -> Proposal:
+    def _proposal(self, after: Files, model: str = "") -> Proposal:
         if outside := [path for path in after if not self.clues.allows(path)]:
             raise DeclinedError(
                 f"The edit would also change {outside[0]}, which is not among the paths."
             )
         before = self.project.read(after)
-        return Proposal(self.clues.instruction, before, after, model=self.model.name, is_whole=True)
+        return Proposal(self.clues.instruction, before, after, model=model, is_whole=True)
 
     def _with_constant(self, after: Files, constant: Constant | None) -> Files:
         if constant is None:
@@ -163,18 +187,22 @@ class Plan:
             return None
         while broken:
             path, file, lines, signature = broken[0]
-            text = f"{self.clues.request}\nUpdate this call, to match {signature}."
-            for edit in islice(self._follow_ups(Place(path, file, lines), text), _TRIES_A_CALL):
+            text = f"Update this call, to match {signature}."
+            for edit in islice(
+                self._follow_ups(Place(path, file, lines), text, self.clues.title), _TRIES_A_CALL
+            ):
                 left = broken_calls(self.project, before, {**after, **edit})
-                if len(left) < len(broken) and signature.name.encode() in edit[path].data:
+                if len(left) < len(broken) and count_calls(
+                    path, edit[path], signature
+                ) == count_calls(path, file, signature):
                     after, broken = {**after, **edit}, left
                     break
             else:
                 return None
         return after
 
-    def _follow_ups(self, place: Place, text: str) -> Iterator[Files]:
-        found = self.model.proposals([place], Clues(text), self._imports)
+    def _follow_ups(self, place: Place, text: str, context: str = "") -> Iterator[Files]:
+        found = self._search([place], Clues(text, context=context), self._imports)
         return (each.after for each in self.screen(found))
 
     def _current(self, path: str, after: Files) -> File:

@@ -11,7 +11,7 @@ from pyflakes.checker import Checker
 from daft_agent.diff import File, split_lines, to_bytes, to_text
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.lexing import comments
-from daft_agent.propose.credibility import is_credible
+from daft_agent.propose.credibility import is_credible, without_sequel
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.refactor.imports import Imports
 from daft_agent.refactor.lines import Changes, bare
@@ -42,6 +42,8 @@ class Sieve:
     def passes(self, changes: Changes) -> File | None:
         """The edited file, if it is new, parses and uses no name that does not exist."""
         changes = self._without_promised(changes)
+        if (last := self._excerpt.span[-1]) in changes and self._excerpt.shown[-1][:1].isspace():
+            changes = {**changes, last: without_sequel(self._request, changes[last])}
         key = hash(tuple(sorted(changes.items())))
         lost = len(changes) - sum(map(len, changes.values()))
         if key in self._tried or (lost > _MAX_LINES_LOST and not self._intent.deletion):

@@ -40,14 +40,10 @@ class LocalModel:
     budget: Budget
     report: Report
 
-    @property
-    def name(self) -> str:
-        return self.runtime.name
-
     def proposals(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
         if self.runtime.window < _MIN_WINDOW:
             raise DaftError(
-                f"{self.name} reads {self.runtime.window} tokens; {_MIN_WINDOW} are needed"
+                f"{self.runtime.name} reads {self.runtime.window} tokens; {_MIN_WINDOW} are needed"
             )
         intent, tested = Intent(clues.instruction), bool(clues.failure)
         proposer = _Proposer(

@@ -66,6 +66,10 @@ def broken_calls(project: Project, before: Files, after: Files) -> list[BrokenCa
     return broken
 
 
+def count_calls(path: str, file: File, signature: Signature) -> int:
+    return sum(1 for _ in _calls(path, file, signature.name))
+
+
 def _tree(path: str, file: File) -> ast.Module:
     is_usable = language(path) == "python" and parses(path, file.data)
     return parse_python(file.data if is_usable else b"")

@@ -39,7 +39,7 @@ class Imports:
             return self.from_file(path, home, name)
         if name in sys.stdlib_module_names and name not in _UNLIKELY_MODULES:
             return f"import {name}"
-        homes = (each for each in _USUAL_MODULES if name in import_module(each).__all__)
+        homes = (each for each in _USUAL_MODULES if name[0] != "_" and _defines(each, name))
         return next((f"from {home} import {name}" for home in homes), None)
 
     def added(self, path: str, old: File | None, new: File) -> File | None:
@@ -89,6 +89,11 @@ class Imports:
         return max(homes, key=lambda other: len(commonprefix([other, path])), default=None)
 
 
+def _defines(module: str, name: str) -> bool:
+    found = getattr(import_module(module), name, None)
+    return getattr(found, "__module__", "").startswith(module)
+
+
 def undefined(file: File) -> set[str]:
     found = Checker(parse_python(file.data), withDoctest=False).messages
     return {each.message_args[0] for each in found if isinstance(each, UndefinedName)}
@@ -111,7 +116,7 @@ def after_imports(path: str, file: File) -> int:
         is_header = not end and re.match(r"[rR]?[\"']", text_of(node))
         if is_header or re.search("import_|package_", node.type):
             end = node.end_point[0] + 1
-        elif "comment" not in node.type:
+        elif "comment" not in node.type and not text_of(node).startswith("__"):
             break
     return end or next((n for n, line in enumerate(file.lines) if line[0] != "#"), 0)
 

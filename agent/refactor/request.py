@@ -17,7 +17,8 @@ _FILLER = STOP_WORDS - {"add", "get"} | {
     "argument", "attribute", "call", "called", "constant", "field", "helper", "method", "name",
     "named", "parameter", "poor", "property", "rename", "renamed", "variable", "local", "please",
     "keyword", "optional", "required", "boolean", "extra", "another", "static", "private", "public",
-    "everywhere", "needs", "small", "simple", "utility", "second", "third", "bad", "confusing",
+    "everywhere", "change", "update", "needs", "small", "simple", "utility", "second", "third",
+    "bad", "confusing",
 }  # fmt: skip
 _RENAMING = re.compile(
     r"(?i:\brenam\w*|\b(?:change|update) the name\b|\bbe (?=called|named)|\b(?=call it\b))"
@@ -27,9 +28,13 @@ _CONDITION = re.compile(
     r"(?i)\b(?:if|when|unless|whenever|only|add|by \d|remove|crash\w*|raises)\b"
 )
 _SETTING = re.compile(
-    r"(?i)\b(?:chang|set|bump|rais|lower|increas|decreas|reduc|updat|mak|switch|use\b|should|turn)"
+    r"(?i)\b(?:chang|set|bump|rais|lower|increas|decreas|reduc|updat|make\b|switch|use\b|should"
+    r"|turn)"
 )
-_OLD_VALUE = re.compile(r"(?i)(?:\bfrom|\bnot|instead of|rather than|currently|\bis|\bwas) $")
+_OLD_VALUE = re.compile(
+    r"(?i)(?:\bfrom|\bnot|instead of|rather than|currently|\b(?:is|was|gives|returns|prints"
+    r"|shows)) $"
+)
 _UNIT = re.compile(r"(?i) ?(?:%|(?:min\w*|hours?|days?|weeks?|ms|milli\w*|[kmg]i?b?|percent)\b)")
 
 
@@ -58,18 +63,24 @@ class Request:
             return None
         before = re.sub(r"(?i)name of", "", plain[: found.start(1)])
         before = re.sub(
-            rf"\b(?:in|inside|within|of|on|from) (?:the )?(?:{_KIND} )?[\w./]+", "", before
+            rf"\b(?:[Ii]n|[Ii]nside|[Ww]ithin|of|on|from) (?:the )?(?:{_KIND} )?[\w./]+", "", before
         )
         words = [name for name in identifiers(before) if name.lower() not in _FILLER]
         return (words[::-1], found[1]) if words else None
 
     @cached_property
     def new_paths(self) -> list[str]:
-        """The files that it names after asking to add something. They may exist already."""
-        asked = re.search(rf"{_ADDING}|(?i:\b(?:put|make an?)\b)", self._plain)
-        rest = self._plain[asked.end() :] if asked else ""
-        found = re.findall(r"(?<![\w./\\:-])((?:[\w.-]+/)*[\w.-]*\.[A-Za-z]\w*)(?![\w(/])", rest)
-        return [path.removeprefix("./") for path in found]
+        """The files that it may ask to create. They may exist already."""
+        path = r"((?:[\w.-]*/)*[\w.-]*\.[A-Za-z]\w*)(?![\w(/])"
+        between = r"an?|new|empty|(?:\w+ )?(?:file|module|script)|called|named|at"
+        asked = (
+            rf"(?i:\b(?:create|add|write|new|generate|make(?= a))(?: (?:{between}),?)*:?) {path}"
+        )
+        kept = rf"(?i:\b(?:in|into|to) (?:an? )?new (?:file |module )?(?:called |named )?){path}"
+        found = re.findall(asked, self._plain) + re.findall(kept, self._plain)
+        if self.says(r"^\W*(?:please )?create\b"):
+            found += re.findall(rf" (?:in|at|as) {path}", self._plain)
+        return [each.removeprefix("./") for each in found]
 
     @cached_property
     def parameter(self) -> str | None:
@@ -97,8 +108,12 @@ class Request:
             r"(?P<kind>)",
         ):
             found = re.match(pattern, self._plain[asked.end() :])
-            if found and found["name"].lower() not in _FILLER and not found["name"].isupper():
-                listed = re.search(rf"\b{found['name']}\(([^()]*)\)", self._plain)
+            listed = found and re.search(rf"\b{found['name']}\(([^()]*)\)", self._plain)
+            if (
+                found
+                and (listed or found["name"].lower() not in _FILLER)
+                and not found["name"].isupper()
+            ):
                 kinds = {"helper": "function", "func": "function", "exception": "class"}
                 kind = kinds.get(found["kind"].lower(), found["kind"].lower())
                 return Definition(found["name"], kind, listed[1] if listed else None)

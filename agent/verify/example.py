@@ -27,7 +27,8 @@ for source, mode, wanted in %r:
         exec(compile(source, "<example>", mode), names)
     got = printed.getvalue().strip()
     if wanted is not None and got.split() != wanted.split():
-        sys.exit(f"assert {source.strip().splitlines()[-1]} == {wanted}\\nAssertionError: got {got}")
+        last = source.strip().splitlines()[-1]
+        sys.exit(f"assert {last} == {wanted}\\nAssertionError: got {got}")
 """
 
 

@@ -14,7 +14,7 @@ def in_rounds(
     clues: Clues,
     propose: Callable[[Clues], Iterable[Proposal]],
 ) -> Iterator[Proposal]:
-    """The proposals that pass. Each later round starts from the best edit so far, and its output."""
+    """The proposals that pass. A later round starts from the best edit so far, and its output."""
     yield from verifier.passing(first)
     while base := verifier.build_on_progress():
         later = verifier.with_failure(replace(clues, unsaved={**clues.unsaved, **base.after}))

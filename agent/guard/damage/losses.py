@@ -20,7 +20,9 @@ _LARGE_LOSS = 20
 
 
 def placeholder(_: Context, change: FilePatch, hunk: Hunk) -> str | None:
-    for block in (block for block in hunk.blocks() if len(block.removed) >= len(block.added)):
+    for block in hunk.blocks():
+        if len(block.removed) < sum(line.strip() not in ("pass", "...") for line in block.added):
+            continue
         notes = [line for line in block.added if is_comment(change.path, line)]
         if notes and not all(is_comment(change.path, line) for line in block.removed):
             for note in (note for note in notes if re.search(_PLACEHOLDER, note[:200])):

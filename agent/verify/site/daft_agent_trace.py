@@ -32,7 +32,7 @@ class Tracer:
         path = self._paths.get(code.co_filename)
         if path is None:
             real = os.path.realpath(code.co_filename)
-            is_ours = real.startswith(self._root) and os.path.isfile(real)
+            is_ours = real.startswith(self._root) and real.endswith(".py")
             path = self._paths[code.co_filename] = real[len(self._root) :] if is_ours else ""
         if not (path and code.co_flags & _IS_FUNCTION):
             return None

@@ -1,0 +1,196 @@
+"""Requests with no test: those that code answers, and what code adds to a model's edit."""
+
+import pytest
+from scripted import Replies, propose
+
+from daft_agent import accept, undo
+
+SHOP = {
+    "shop/__init__.py": 'from .tax import add_tax\n\n__all__ = ["add_tax"]\n',
+    "shop/settings.py": "TAX_RATE = 0.2  # of the net price\nRETRY_LIMIT = 3\n",
+    "shop/tax.py": "from shop.settings import TAX_RATE\n\n\n"
+    "def add_tax(price):\n    total = price * (1 + TAX_RATE)\n    return round(total, 2)\n",
+    "shop/cart.py": "import json\n\nfrom shop import tax\n\n\nclass Cart:\n"
+    "    def __init__(self, items=[]):\n        self.items = items\n\n"
+    "    def gross(self):\n        # add_tax rounds.\n        total = sum(self.items)\n"
+    "        return tax.add_tax(total)\n\n\n"
+    'def load(path):\n    return Cart(json.load(open(path, encoding="ascii")))\n',
+    "README.md": "Call `add_tax`.\n",
+    "CHANGELOG.md": "- add_tax is new.\n",
+}
+
+
+def changed(project, text, *replies, files=SHOP, **options):
+    """The added lines of the first proposal, by file. None if there is no proposal."""
+    project.commit(files)
+    proposals = propose(project, text, Replies(*replies), first=True, **options)
+    if not proposals:
+        return None
+    start = project.snapshot()
+    accept(project.repo, proposals[0])
+    undo(project.repo)
+    assert project.snapshot() == start
+    return {
+        change.path: [line.strip() for hunk in change.hunks for line in hunk.added if line.strip()]
+        for change in proposals[0].patch.files
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Rename add_tax to with_vat",
+        "rename `add_tax()` -> `with_vat`",
+        "add_tax should be called with_vat",
+    ],
+)
+def test_a_rename_reaches_imports_exports_callers_and_pages(project, text):
+    assert changed(project, text) == {
+        "README.md": ["Call `with_vat`."],
+        "shop/__init__.py": ["from .tax import with_vat", '__all__ = ["with_vat"]'],
+        "shop/cart.py": ["# with_vat rounds.", "return tax.with_vat(total)"],
+        "shop/tax.py": ["def with_vat(price):"],
+    }
+
+
+def test_a_rename_leaves_namesakes_alone(project):
+    assert changed(project, "Rename load to read_cart") == {
+        "shop/cart.py": ["def read_cart(path):"]
+    }
+
+
+def test_a_variable_is_renamed_in_its_own_function(project):
+    assert changed(project, "In gross, rename total to net", report=print) == {
+        "shop/cart.py": ["net = sum(self.items)", "return tax.add_tax(net)"]
+    }
+
+
+def test_a_parameter_is_renamed_with_its_keywords(project):
+    files = SHOP | {"main.py": "from shop import add_tax\n\nadd_tax(price=1)\ndict(price=1)\n"}
+    found = changed(project, "Rename the price parameter of add_tax to net", files=files)
+    assert found["main.py"] == ["add_tax(net=1)"]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            {
+                "a.go": "package a\n\nfunc oldName() int { return 1 }\n",
+                "b.go": "package a\n\nvar x = oldName()\n",
+            },
+            {"a.go": ["func newName() int { return 1 }"], "b.go": ["var x = newName()"]},
+        ),
+        (
+            {
+                "a.ts": "export const oldName = () => 1;\r\n",
+                "b.js": "import { oldName } from './a';\noldName();\n",
+            },
+            {
+                "a.ts": ["export const newName = () => 1;"],
+                "b.js": ["import { newName } from './a';", "newName();"],
+            },
+        ),
+    ],
+)
+def test_a_rename_in_other_languages(project, files, expected):
+    assert changed(project, "Rename oldName to newName", files=files) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "paths", "cause"),
+    [
+        ("Rename add_tax to TAX_RATE", (), "uses TAX_RATE already"),
+        ("Rename Cart.items to goods", (), "cannot be told apart"),
+        ("Rename add_tax to with_vat", ("shop/tax.py",), "not among the paths"),
+    ],
+)
+def test_an_unsafe_rename_is_declined(project, text, paths, cause):
+    said = []
+    assert changed(project, text, paths=paths, report=said.append) is None
+    assert cause in said[-1]
+
+
+def test_a_protected_file_stops_the_whole_rename(project):
+    files, said = SHOP | {".daft-agent.toml": '[guard]\nprotect = ["shop/cart.py"]\n'}, []
+    assert changed(project, "Rename add_tax to with_vat", files=files, report=said.append) is None
+    assert "protects" in said[-1]
+
+
+@pytest.mark.parametrize(
+    ("text", "path", "line"),
+    [
+        ("Raise the tax rate to 0.25", "shop/settings.py", "TAX_RATE = 0.25  # of the net price"),
+        ("the retry limit should be 5, not 3", "shop/settings.py", "RETRY_LIMIT = 5"),
+        ("Set workers to 8", "deploy.yaml", "workers: 8"),
+    ],
+)
+def test_a_value_is_changed(project, text, path, line):
+    assert changed(project, text, files=SHOP | {"deploy.yaml": "port: 80\nworkers: 2\n"}) == {
+        path: [line]
+    }
+
+
+def test_a_mutable_default_is_replaced(project):
+    assert changed(project, "Every Cart shares the same items") == {
+        "shop/cart.py": ["def __init__(self, items=None):", "if items is None:", "items = []"]
+    }
+
+
+def test_a_setting_is_defined_imported_and_used(project):
+    assert changed(project, "Add a PRICE_DIGITS setting of 2, and use it in add_tax") == {
+        "shop/settings.py": ["PRICE_DIGITS = 2"],
+        "shop/tax.py": [
+            "from shop.settings import PRICE_DIGITS, TAX_RATE",
+            "return round(total, PRICE_DIGITS)",
+        ],
+    }
+
+
+def test_a_new_method_gets_its_import(project):
+    reply = ":\n        return math.prod(self.items)\n\nprint(Cart().product())\n```"
+    assert changed(project, "Add a product method to Cart", ("product(self", ")" + reply)) == {
+        "shop/cart.py": ["import math", "def product(self):", "return math.prod(self.items)"]
+    }
+
+
+def test_a_new_file_imports_from_the_project(project):
+    reply = ("```python\n", "import os\n\n\ndef twice(n):\n    return 2 * TAX_RATE\n```")
+    assert changed(project, "Create shop/more.py, with twice(n) of TAX_RATE", reply) == {
+        "shop/more.py": [
+            "from shop.settings import TAX_RATE",
+            "def twice(n):",
+            "return 2 * TAX_RATE",
+        ]
+    }
+
+
+@pytest.mark.parametrize("path", ["../out.py", ".git/hooks/x.py", "secret.py"])
+def test_no_file_is_created_outside_or_over_an_ignored_one(project, path):
+    files = SHOP | {".gitignore": "secret.py\n", "secret.py": "KEY = 1\n"}
+    assert changed(project, f"Create {path}", ("```python\n", "x = 1\n```"), files=files) is None
+
+
+WITH_RATE = (
+    "def add_tax(price, rate):\n    total = price * (1 + rate)\n    return round(total, 2)\n```"
+)
+RATE_REQUEST = "Add a required rate parameter to add_tax"
+
+
+def test_callers_follow_a_new_signature(project):
+    call = (
+        "Update this call",
+        "from shop import tax\n\n        return tax.add_tax(total, 0.2)\n```",
+    )
+    rewrite = ("", f"from shop.settings import TAX_RATE\n\n\n{WITH_RATE}")
+    assert changed(project, RATE_REQUEST, call, rewrite)["shop/cart.py"] == [
+        "return tax.add_tax(total, 0.2)"
+    ]
+
+
+@pytest.mark.parametrize("reply", [WITH_RATE, WITH_RATE.replace("rate)\n  ", "0.2)\n  ")])
+def test_a_broken_caller_or_an_unused_parameter_is_no_proposal(project, reply):
+    assert (
+        changed(project, RATE_REQUEST, ("", f"from shop.settings import TAX_RATE\n\n\n{reply}"))
+        is None
+    )
