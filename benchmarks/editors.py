@@ -137,7 +137,7 @@ def memory_mib(folder: Path, model: str, requests: int) -> list[int]:
     client, sizes = Client("lsp", folder, model), []
     for number in range(1, requests + 1):
         (folder / "limits.py").write_text(f"LIMIT = {number}\n")
-        client.wait(client.start_fix(f"Set LIMIT in limits.py to {number + 1}")[0])
+        client.wait(client.start_fix("Double LIMIT in limits.py")[0])
         if number % max(requests // 10, 1) == 0:
             sizes.append(psutil.Process(client.process.pid).memory_info().rss >> 20)
     client.close()

@@ -43,9 +43,8 @@ class Scripted:
     def _next(self, tokens):
         if TURN not in tokens:
             return END
-        written = list(
-            bytes(t for t in tokens[tokens.index(TURN) + 1 :] if t < END).split(b"\n", 2)[-1]
-        )
+        answer = bytes(t for t in tokens[tokens.index(TURN) + 1 :] if t < END)
+        written = list(answer.split(b"\n", 1 + answer.startswith(b"Here is"))[-1])
         on_script = written == self.reply[: len(written)] and len(written) < len(self.reply)
         return self.reply[len(written)] if on_script else END
 

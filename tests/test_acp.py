@@ -40,7 +40,7 @@ class Editor:
 
 
 @asynccontextmanager
-async def talking(project, editor, reply="LIMIT = 2"):
+async def talking(project, editor, reply="LIMIT = 2", text="Double LIMIT"):
     project.commit({"a.py": "LIMIT = 1\n"})
     command = str(BIN / "daft-agent"), "serve", "acp", "--model", f"echo:{reply}"
     async with acp.spawn_agent_process(editor, *command, env=os.environ | {"NOISY": "1"}) as (
@@ -54,7 +54,7 @@ async def talking(project, editor, reply="LIMIT = 2"):
 
         async def ask(*links):
             blocks = [schema.ResourceContentBlock(name="file", uri=link) for link in links]
-            prompt = [schema.TextContentBlock(text="Set LIMIT to 2"), *blocks]
+            prompt = [schema.TextContentBlock(text=text), *blocks]
             return (await agent.prompt(session_id=session, prompt=prompt)).stop_reason
 
         yield ask, lambda: agent.cancel(session_id=session)
@@ -99,3 +99,9 @@ async def test_malformed_messages_get_errors_and_the_server_lives(project):
             server.stdin.write(f"{line}\n".encode())
             codes.append(json.loads(server.stdout.readline()).get("error", {}).get("code"))
     assert codes == [-32700, -32602, None]
+
+
+async def test_a_new_file_is_offered_and_written(project, plug_in):
+    async with talking(project, editor := Editor(), "x = 1", "Create b.py") as (ask, _):
+        await ask()
+    assert (editor.asked.content[0].old_text, project.read("b.py")) == (None, b"x = 1\n")

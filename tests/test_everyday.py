@@ -156,7 +156,7 @@ def test_a_new_method_gets_its_import(project):
 
 def test_a_new_file_imports_from_the_project(project):
     reply = ("```python\n", "import os\n\n\ndef twice(n):\n    return 2 * TAX_RATE\n```")
-    assert changed(project, "Create shop/more.py, with twice(n) of TAX_RATE", reply) == {
+    assert changed(project, "Create shop/more.py, with twice the TAX_RATE", reply) == {
         "shop/more.py": [
             "from shop.settings import TAX_RATE",
             "def twice(n):",

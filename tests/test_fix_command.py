@@ -6,6 +6,7 @@ import signal
 import subprocess
 
 import pexpect
+import psutil
 import pytest
 from conftest import SMALL_MODEL, assert_one_line_error
 
@@ -13,6 +14,7 @@ from daft_agent.store import open_store
 
 BUGGY = 'def add(a, b):\n    """Return the sum of a and b."""\n    return a - b\n'
 FIXED = BUGGY.replace("a - b", "a + b")
+WARM = "daft_agent.adapters.runtimes.warm"
 CHECK = "python check.py"
 FIX = ["fix", "add returns the wrong result", "--model", SMALL_MODEL]
 
@@ -153,3 +155,24 @@ def test_outside_a_repository(project):
 
 def test_escapes_in_names_do_not_reach_the_terminal(project):
     assert b"\x1b" not in project.daft("fix", "x", "\x1b[2Jfile").stderr
+
+
+def test_a_warm_model_serves_the_next_command(buggy, small_model, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("c")
+    env = {"DAFT_AGENT_KEEP_WARM": "true", "DAFT_AGENT_CACHE": str(cache)}
+    command = ["fix", "add is wrong", "--model", small_model, "--test", CHECK, "--dry-run"]
+
+    def keepers():
+        ours = [p for p in psutil.process_iter(["cmdline"]) if WARM in (p.info["cmdline"] or [])]
+        return [each for each in ours if each.environ().get("DAFT_AGENT_CACHE") == str(cache)]
+
+    try:
+        runs = [(buggy.daft(*command, **env).stdout, keepers()) for _ in range(2)]
+        assert runs[0] == runs[1]
+        assert b"+    return a + b" in runs[0][0]
+        (keeper,) = keepers()
+        keeper.kill()
+        assert buggy.daft(*command, **env).stdout == runs[0][0]
+    finally:
+        for each in keepers():
+            each.kill()

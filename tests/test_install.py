@@ -11,6 +11,8 @@ def test_the_wheel_is_the_one_package_with_its_data(release, tmp_path):
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"daft_agent"}
     for part in (
         "data/guard.json",
+        "data/locate.json",
+        "verify/site/daft_agent_trace.py",
         "data/starter/lora.gguf",
         "finetune/data/general.toml",
         "py.typed",
@@ -40,8 +42,10 @@ def test_the_base_tier_installs_from_a_git_url_and_guards(release, project, tmp_
         "triples list",
         "lora list",
         "locate page",
+        "completion bash",
     ):
         assert project.run(program, *command.split()).returncode == 0
+    assert project.run(program, "fix", "Rename page_count to pages", "--dry-run").returncode == 0
     assert_one_line_error(project.run(program, "fix", MESSAGE), "pip install '.[llama]'")
     assert b"install a C++ compiler" in project.run(program, "doctor").stdout
     assert_one_line_error(project.run(program, "refit"), "pip install '.[train]'")

@@ -208,3 +208,11 @@ def test_the_set_up_for_neovim(project, plug_in, tmp_path):
     assert not done.returncode, done.stderr
     assert project.read("a.py") == f"{UNSAVED.replace('+', '*')}\n".encode()
     assert triples_of(project)
+
+
+@pytest.mark.asyncio
+async def test_a_new_file_is_created_and_then_filled(connect):
+    client = await connect("x = 1")
+    await client.workspace_execute_command_async(types.ExecuteCommandParams(FIX, ["Create b.py"]))
+    creation, filling = client.edits
+    assert (creation.kind, filling.edits[0].new_text) == ("create", "x = 1\n")

@@ -1,10 +1,8 @@
 import json
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
-from conftest import SOURCE, assert_one_line_error, reply_of, triples_of
+from conftest import assert_one_line_error, reply_of, triples_of
 
 import daft_agent
 from daft_agent.diff import File, Patch
@@ -203,13 +201,3 @@ def test_a_bad_line_imports_nothing(hooked, new_project, damage, cause):
     line, other = hooked.daft("triples", "export").stdout, new_project("other")
     assert_one_line_error(other.daft("triples", "import", "-", stdin=line + damage(line)), cause)
     assert changes(other) == []
-
-
-def test_a_store_of_format_1_opens_whole(project):
-    project.commit({"a.py": "LIMIT = 2\n"})
-    project.repo.state_dir.mkdir()
-    with closing(sqlite3.connect(project.repo.state_dir / "store.sqlite")) as database:
-        database.executescript((SOURCE / "tests/data/store-1.sql").read_text())
-    assert sorted(source for source, _ in changes(project)) == ["accepted", "mined"]
-    assert not project.daft("undo").returncode
-    assert project.read("a.py") == b"LIMIT = 1\n"

@@ -137,7 +137,7 @@ class _Turn:
         diffs: list[Any] = [
             schema.FileEditToolCallContent(
                 path=str(self.repo.root / path),
-                old_text=as_text(proposal.before[path]),
+                old_text=as_text(proposal.before[path]) if path in proposal.before else None,
                 new_text=as_text(proposal.after[path]),
             )
             for path in paths

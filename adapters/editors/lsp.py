@@ -32,7 +32,6 @@ from daft_agent.diff import File, compare
 from daft_agent.errors import DaftError
 from daft_agent.locate.clues import Focus
 from daft_agent.proposal import Proposal
-from daft_agent.repo.changes import files_at
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import path_in
 
@@ -120,10 +119,13 @@ class _Fixer:
         return {"patch": str(proposal.patch), "tests_pass": proposal.tests_pass, "applied": applied}
 
     async def _apply(self, repo: Repo, proposal: Proposal) -> bool:
-        changes = [self._change(repo, proposal, path) for path in proposal.patch.paths]
-        whole = types.WorkspaceEdit(document_changes=changes)
-        capability = "workspace.workspace_edit.document_changes"
-        if not get_capability(self.server.client_capabilities, capability):
+        opened, paths = self._opened_in(repo), proposal.patch.paths
+        created = [
+            self._creation(repo.root / path) for path in paths if path not in proposal.before
+        ]
+        changes = [self._change(repo, proposal, path, opened.get(path)) for path in paths]
+        whole = types.WorkspaceEdit(document_changes=[*created, *changes])
+        if not self._can("document_changes"):
             edits: dict[str, Any] = {each.text_document.uri: each.edits for each in changes}
             whole = types.WorkspaceEdit(changes=edits)
         edit = types.ApplyWorkspaceEditParams(whole, NAME)
@@ -135,18 +137,31 @@ class _Fixer:
             )
         return applied
 
-    def _change(self, repo: Repo, proposal: Proposal, path: str) -> types.TextDocumentEdit:
-        uri, buffer = self._opened_in(repo).get(path) or self._closed(repo, path)
+    def _can(self, feature: str) -> Any:
+        return get_capability(
+            self.server.client_capabilities, f"workspace.workspace_edit.{feature}"
+        )
+
+    def _creation(self, target: Path) -> types.CreateFile:
+        kinds = self._can("document_changes") and self._can("resource_operations")
+        if types.ResourceOperationKind.Create not in (kinds or ()):
+            raise DaftError("this editor cannot create a file for us; use `daft-agent fix`")
+        return types.CreateFile(target.as_uri())
+
+    def _change(
+        self, repo: Repo, proposal: Proposal, path: str, opened: tuple[str, Buffer] | None
+    ) -> types.TextDocumentEdit:
+        uri, buffer = opened or self._closed(repo, path, is_new=path not in proposal.before)
         # Not every editor checks the version that an edit carries.
-        if buffer.text.removeprefix("\ufeff") != as_text(proposal.before[path]):
+        if buffer.text.removeprefix("\ufeff") != as_text(proposal.before.get(path, File(b""))):
             raise DaftError(f"{path} changed during the search; nothing was applied")
         document = types.OptionalVersionedTextDocumentIdentifier(uri, buffer.version)
         return types.TextDocumentEdit(document, buffer.edits(as_text(proposal.after[path])))
 
-    def _closed(self, repo: Repo, path: str) -> tuple[str, Buffer]:
+    def _closed(self, repo: Repo, path: str, is_new: bool) -> tuple[str, Buffer]:
         target = repo.root / path
         try:
-            text = target.read_bytes().decode("utf-8-sig")
+            text = "" if is_new else target.read_bytes().decode("utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
             raise DaftError(f"open {path} and ask again: {error}") from error
         return target.as_uri(), Buffer(text, None, self.server.workspace.position_codec)
@@ -162,7 +177,7 @@ class _Fixer:
     async def _check(self, uri: str, buffer: Buffer) -> None:
         await asyncio.sleep(_PAUSE_SECONDS)
         findings: list[types.Diagnostic] = []
-        with suppress(DaftError, OSError):  # not in a repository
+        with suppress(DaftError, OSError):  # not in a repository, or not committed
             findings = await asyncio.to_thread(_guard_findings, _path_of(uri), buffer)
         published = types.PublishDiagnosticsParams(uri, findings, buffer.version)
         self.server.text_document_publish_diagnostics(published)
@@ -207,11 +222,10 @@ def _path_of(uri: str) -> Path:
 def _guard_findings(target: Path, buffer: Buffer) -> list[types.Diagnostic]:
     """Damage since the last commit. Whether a hunk is on topic takes a message to judge."""
     repo = Repo.open(target.parent)
-    path, head = path_in(repo.root, target), repo.commit_id("HEAD")
-    if not (head and files_at(repo, head, [path])):
-        return []
-    # As checked out, so that git's own conversion of line endings is no change.
-    before = {path: File(repo.run("cat-file", "--filters", f"{head}:{path}"))}
+    path = path_in(repo.root, target)
+    # As checked out, so that git's own conversion of line endings is no change. A file that the
+    # commit lacks raises an error, and so has no findings.
+    before = {path: File(repo.run("cat-file", "--filters", f"HEAD:{path}"))}
     after = {path: File(as_file(repo, path, buffer.text).data)}
     if as_text(before[path]).encode() not in before[path].data:
         return []  # not UTF-8, so the editor's text cannot be compared with it

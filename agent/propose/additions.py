@@ -46,17 +46,16 @@ class Additions:
             return None
         owner = self._owner(wanted, places)
         home = owner[0] if owner else places[0]
-        scope = "".join(each.text for each in owner) if owner else "".join(home.file.lines)
-        exists = re.search(
-            rf"(?<![\w.]){wanted.name}\b" if wanted.kind else rf"\b{wanted.name}\b", scope
-        )
-        is_known = hasattr(builtins, wanted.name) or self.project.holding(wanted.name)
-        if not wanted.kind and is_known and not wanted.name.startswith("__"):
-            return None
-        defined = [each.name for each in owner or symbols(home.path, home.file.data)]
-        if exists and (wanted.name in defined or not wanted.kind):
+        taken = [each.name for each in owner or symbols(home.path, home.file.data)]
+        if wanted.name in taken or not (wanted.kind or self._is_unknown(wanted.name)):
             return None
         return self._methods(wanted, owner) if owner else self._functions(wanted, home)
+
+    def _is_unknown(self, name: str) -> bool:
+        """ "Add print(x)" asks for a call. A name that nothing calls yet asks for a definition."""
+        called = re.compile(rb"\b%s\(" % re.escape(name.encode()))
+        is_called = any(called.search(file.data) for file in self.project.holding(name).values())
+        return name.startswith("__") or not (is_called or hasattr(builtins, name))
 
     def _owner(self, wanted: Definition, places: list[Place]) -> list[Place]:
         """The places of the class that is to get a method, best first."""
@@ -116,10 +115,14 @@ class Additions:
         start = f"{_FENCE}{language(path) or suffix(path)}\n"
         spoken = [name for name in identifiers(self.request.text) if self.clues.names.get(name)]
         known = {each.name for each in places[:3] if each.symbol and not each.owner} & {*spoken}
-        made = re.findall(r"(\w+)\(", self.request.text)[:1]
+        first = re.search(r"(\w+)\(([\w, =.]*)\)", self.request.text)
         if language(path) == "python":
-            statements = (self.imports.statement(path, name) for name in sorted(known - {*made}))
+            statements = (
+                self.imports.statement(path, name) for name in sorted(known - {first and first[1]})
+            )
             start += "".join(f"{each}\n" for each in statements if each)
+            if first and not self.request.says(r"class|method|\btest|script|call"):
+                start += "\n\n" * bool(known) + f"def {first[0]}:"
         for text in self.write(prompt, start, _fenced, bool(language(path))):
             file = File(to_bytes(text + "\n"))
             if text and parses(path, file.data) and (whole := self.imports.added(path, None, file)):

@@ -11,6 +11,7 @@ _ABOUT_SIGNATURES = r"param|arg|default|signature|option|flag|accept|take|pass|t
 _ABOUT_DEFINITIONS = (
     r"\b(?:helper|extract|split|(?:an?|new|own) (?:\w+ )?(?:function|method|class))"
 )
+_ADDING = r"\b(?:add|write|implement|handle|return|raise|accept|check)\b"
 _RESHAPING = r"remov|delet|drop|renam|inlin|merg"
 
 
@@ -22,27 +23,20 @@ def is_credible(request: Request, old: str, new: str, needs: tuple[str, ...] = (
         return False
     if not request.text or request.says(_RESHAPING):
         return True
+    if set(new.split("\n")) < set(old.split("\n")) and request.says(_ADDING):
+        return False
     had, has = _SIGNATURE.findall(old), _SIGNATURE.findall(new)
     before, after = (Counter(name for name, _ in each) for each in (had, has))
-    if before - after or (after - before and not _may_define(request)):
+    if before - after or (after - before and not may_define(request)):
         return False
     lost, gained = _parameters(had) - _parameters(has), _parameters(has) - _parameters(had)
     if (name := request.parameter) and name not in identifiers(old):
         is_declared = not has or name in {each for _, each in gained}
         return is_declared and not lost and words.count(name) > 1
-    return not lost and (not gained or request.says(_ABOUT_SIGNATURES) or _may_define(request))
+    return not lost and (not gained or request.says(_ABOUT_SIGNATURES) or may_define(request))
 
 
-def without_sequel(request: Request, lines: tuple[str, ...]) -> tuple[str, ...]:
-    """The end of a function, without the examples and other functions that a model goes on to."""
-    if request.text and not _may_define(request):
-        for number, line in enumerate(lines[1:], 1):
-            if re.match(r"[\w#@]", line) and not lines[number - 1].strip():
-                return tuple("\n".join(lines[:number]).rstrip().split("\n"))
-    return lines
-
-
-def _may_define(request: Request) -> bool:
+def may_define(request: Request) -> bool:
     return bool(request.definition) or request.says(_ABOUT_DEFINITIONS)
 
 

@@ -15,6 +15,8 @@ from daft_agent.words import identifiers, terms
 CODE_TOKENS = 640
 INSTRUCTION_TOKENS = 320
 _DOCSTRING_TOKENS = 200
+_SUMMARY_TOKENS = 50
+"""Enough of a docstring when the request itself says what the code should do."""
 _COMPANY_TOKENS = 360
 """Further places join an excerpt only while it stays below this."""
 _COMPANY_MARGIN = 0.8
@@ -31,16 +33,17 @@ def frame(
 ) -> Iterator[Excerpt]:
     """Excerpts of at most `cap` tokens, best first. Places of one file and like rank share one."""
     left = list(places)
+    prose = _DOCSTRING_TOKENS if clues.failure or intent.fault else _SUMMARY_TOKENS
     while left:
         first = left.pop(0)
-        group, numbers = [first], _numbers(first, intent, count)
+        group, numbers = [first], _numbers(first, intent, count, prose)
         if _size(first, numbers, count) > cap:
             for window in _windows(first, numbers, clues, intent, count, cap):
                 yield _excerpt(group, window, _line_weights(group, clues), intent)
             continue
         for other in [place for place in left if place.path == first.path]:
             if other.score >= first.score - _COMPANY_MARGIN:
-                joined = numbers | _numbers(other, intent, count)
+                joined = numbers | _numbers(other, intent, count, prose)
                 if _size(first, joined, count) <= min(_COMPANY_TOKENS, cap):
                     group, numbers = [*group, other], joined
                     left.remove(other)
@@ -88,11 +91,11 @@ def _size(place: Place, numbers: Iterable[int], count: Count) -> int:
     return count("".join(place.file.lines[n] for n in sorted(numbers)))
 
 
-def _numbers(place: Place, intent: Intent, count: Count) -> set[int]:
+def _numbers(place: Place, intent: Intent, count: Count, cap: int = _DOCSTRING_TOKENS) -> set[int]:
     """The place's lines, with only the start and the last line of a long docstring."""
     docstring = _docstring(place, intent)[:-1]
     sizes = accumulate(count(place.file.lines[n].strip()) + 1 for n in docstring)
-    too_long = [n for n, size in zip(docstring, sizes, strict=True) if size > _DOCSTRING_TOKENS]
+    too_long = [n for n, size in zip(docstring, sizes, strict=True) if size > cap]
     return set(place.lines) - set(too_long) | set(docstring[:1])
 
 

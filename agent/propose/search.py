@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, groupby
 from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from daft_agent.propose.branches import Branch, Lines, Rewrite, Scored, likeliest
 from daft_agent.propose.excerpt import Excerpt
@@ -57,6 +59,21 @@ class Queue(Generic[T]):
         return heapq.heappop(self._heap)[2]
 
 
+def by_agreement(candidates: Iterable[Candidate | None]) -> Iterator[Candidate | None]:
+    """Of those that come out together, one that several branches reached counts for them all."""
+    for is_pause, run in groupby(candidates, key=lambda each: each is None):
+        if is_pause:
+            yield from run
+            continue
+        merged: dict[object, Candidate] = {}
+        for score, changes in filter(None, run):
+            earlier = merged.get(key := tuple(sorted(changes.items())))
+            merged[key] = Candidate(
+                np.logaddexp(score, earlier.score if earlier else -np.inf), changes
+            )
+        yield from sorted(merged.values(), key=lambda each: -each.score)
+
+
 class Search:
     """Its two stages yield candidates, and None between steps so that the caller can stop."""
 
@@ -99,6 +116,7 @@ class Search:
             # With no test to choose for us, the model's own answer comes first, and the others
             # are compared with each other before any is shown.
             yield from self._run(1)
+            yield None
         self._enqueue(self._rewrite, self._rewrite)
         self._enqueue(self._reading, self._rewrite)
         if not self._tested:
@@ -152,7 +170,7 @@ class Search:
             while self._ready and (score := self._ready.best) >= frontier:
                 view, text = self._ready.pop()
                 changes = view.excerpt.changes(text.decode(errors="replace"))
-                yield Candidate(score, changes) if changes else None
+                yield from [Candidate(score, changes)] if changes else []
             if not self._running or step == steps:
                 return
             self._step(width)

@@ -1,7 +1,6 @@
 """Cheap checks that keep broken and repeated candidates from costing a test run."""
 
 import ast
-import re
 from collections import Counter
 from functools import cached_property
 
@@ -11,8 +10,9 @@ from pyflakes.checker import Checker
 from daft_agent.diff import File, split_lines, to_bytes, to_text
 from daft_agent.guard.intent import Intent
 from daft_agent.guard.lexing import comments
-from daft_agent.propose.credibility import is_credible, without_sequel
+from daft_agent.propose.credibility import is_credible
 from daft_agent.propose.excerpt import Excerpt
+from daft_agent.propose.trimming import trimmed
 from daft_agent.refactor.imports import Imports
 from daft_agent.refactor.lines import Changes, bare
 from daft_agent.refactor.request import Request
@@ -41,9 +41,7 @@ class Sieve:
 
     def passes(self, changes: Changes) -> File | None:
         """The edited file, if it is new, parses and uses no name that does not exist."""
-        changes = self._without_promised(changes)
-        if (last := self._excerpt.span[-1]) in changes and self._excerpt.shown[-1][:1].isspace():
-            changes = {**changes, last: without_sequel(self._request, changes[last])}
+        changes = trimmed(changes, self._excerpt, self._request, self._imports.promised)
         key = hash(tuple(sorted(changes.items())))
         lost = len(changes) - sum(map(len, changes.values()))
         if key in self._tried or (lost > _MAX_LINES_LOST and not self._intent.deletion):
@@ -69,18 +67,6 @@ class Sieve:
             if stretch.lacks_names
             else file
         )
-
-    def _without_promised(self, changes: Changes) -> Changes:
-        """The model's own definition of a constant would be in the wrong place."""
-        for name in self._imports.promised:
-            defines = re.compile(rf"\s*(?:const )?{name}(?:: \w+)? = ")
-            changes = {
-                number: tuple(line for line in lines if line.strip() and not defines.match(line))
-                if any(map(defines.match, lines))
-                else lines
-                for number, lines in changes.items()
-            }
-        return changes
 
     @cached_property
     def _local(self) -> "_Stretch | None":

@@ -17,7 +17,7 @@ from daft_agent.propose.author import write_code
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.propose.framing import CODE_TOKENS, INSTRUCTION_TOKENS, frame, narrow
 from daft_agent.propose.prompt import render
-from daft_agent.propose.search import Candidate, Queue, Search
+from daft_agent.propose.search import Candidate, Queue, Search, by_agreement
 from daft_agent.propose.sieve import Sieve
 from daft_agent.propose.tuned import Attempt, Attempts, Tuned
 from daft_agent.refactor.imports import Imports
@@ -124,7 +124,9 @@ class _Proposer:
             runtime, excerpt, rendering, tested=self.tested, edits_prose=self.intent.prose
         )
         sifted = _Sifter(excerpt, self._sieve(excerpt), pairs=self.tested)
-        early, late = sifted(search.before_request()), sifted(search.after_request())
+        later = search.after_request()
+        early = sifted(search.before_request())
+        late = sifted(later if self.tested or self.intent.fault else by_agreement(later))
         if not (self.lora and isinstance(runtime, TunableRuntime)):
             yield from chain(early, late)
             return

@@ -1,7 +1,7 @@
 """What a LoRA adds to the search of one excerpt: edits of its own, and an order for the others.
 
 A LoRA from a short run judges better than it writes, and it dislikes long edits. So its own diff
-comes first only when it is sure, and it may overrule the base model's rewrite only for a fault.
+comes first only when it is sure, and it may overrule the search's first only for a fault.
 """
 
 import math
@@ -73,7 +73,7 @@ class Tuned:
         for written in self._writer.write(1, _SURE):
             yield written and self._attempt(*written)
         pool = _take(found, 1, is_late)
-        if pool and pool[0].score >= REWRITE_SCORE and not self._intent.fault:
+        if pool and not self._intent.fault:
             yield pool.pop()
         pool += _take(found, _POOL - len(pool), is_late)
         lead = _REWRITE_LEAD + max((a.score for a in pool if a.score < REWRITE_SCORE), default=0.0)

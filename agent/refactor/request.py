@@ -22,7 +22,7 @@ _FILLER = STOP_WORDS - {"add", "get"} | {
 }  # fmt: skip
 _RENAMING = re.compile(
     r"(?i:\brenam\w*|\b(?:change|update) the name\b|\bbe (?=called|named)|\b(?=call it\b))"
-    rf".*?(?:\b(?:to|as|into|called|named|call it)|->|=>|→) *(?:just )?(?:{_NAME}\.)?({_NAME})"
+    rf".*?(?:\b(?:to|as|into|called|named|call it)\b|->|=>|→) *(?:just )?(?:{_NAME}\.)?({_NAME})"
 )
 _CONDITION = re.compile(
     r"(?i)\b(?:if|when|unless|whenever|only|add|by \d|remove|crash\w*|raises)\b"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import shutil
@@ -23,6 +24,7 @@ from daft_agent.verify.sandbox import UNCONFINED, Sandbox
 
 _MAX_COPIED_IGNORED_BYTES = 64 * 2**20
 _LONG_AGO_NS = 0
+_PREFIX = "daft-agent-copy-"
 
 
 @contextmanager
@@ -30,10 +32,32 @@ def open_scratch(
     repo: Repo, sandbox: Sandbox, memory_mib: int, commit: str | None = None
 ) -> Iterator[Scratch]:
     """A copy of the work tree, or of `commit` with the work tree's installed dependencies."""
-    with tempfile.TemporaryDirectory(prefix="daft-agent-", ignore_cleanup_errors=True) as folder:
+    _remove_abandoned()
+    with (
+        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder,
+        _claimed(folder),
+    ):
         scratch = Scratch(repo, Path(folder).resolve(), sandbox, memory_mib)
         scratch.fill(commit)
         yield scratch
+
+
+@contextmanager
+def _claimed(folder: str | Path, flags: int = 0) -> Iterator[None]:
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | flags)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _remove_abandoned() -> None:
+    """The copies of killed commands. A live one is claimed before it is filled."""
+    for tree in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/tree"):
+        with suppress(OSError), _claimed(tree.parent, fcntl.LOCK_NB):
+            if tree.parent.stat().st_uid == os.getuid():
+                shutil.rmtree(tree.parent)
 
 
 class Scratch:

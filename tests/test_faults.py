@@ -1,0 +1,67 @@
+"""After a fault, the next command recovers or names the cause."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from conftest import BIN, SMALL_MODEL, assert_one_line_error, reply_of, triples_of
+from shop import FILES
+
+RENAME = ["fix", "Rename page_count to count_pages", "--yes"]
+
+
+def test_a_disk_that_fills_during_an_import_loses_no_triple(project):
+    project.commit(FILES)
+    assert not project.daft(*RENAME).returncode
+    row = json.loads(project.daft("triples", "export").stdout)
+    lines = (
+        json.dumps(row | {"patch": row["patch"].replace("count_pages", f"f{n}")})
+        for n in range(500)
+    )
+    limited = ["sh", "-c", f"ulimit -f 200; exec {BIN}/daft-agent triples import -"]
+    assert_one_line_error(project.run(*limited, stdin="\n".join(lines).encode()), "store.sqlite")
+    assert len(triples_of(project)) == 1
+
+
+def test_a_damaged_store_is_named_and_blocks_no_commit(project):
+    project.commit(FILES)
+    project.daft("hooks", "install")
+    project.write({".git/daft-agent/store.sqlite": "rubbish" * 999})
+    assert_one_line_error(project.daft(*RENAME), "move it away")
+    assert not reply_of(project.daft("doctor", "--json"))["store"]["ok"]
+    project.commit({"new.py": "x = 1\n"}, "Add new.py")
+    assert project.read(".git/daft-agent/store.sqlite") == b"rubbish" * 999
+
+
+def test_a_damaged_model_is_named_with_the_way_out(project, small_model, tmp_path):
+    project.commit(FILES)
+    with small_model.open("rb") as model:
+        project.write({f"../cache/models/{small_model.name}": model.read(9_000_000)})
+    env = {"DAFT_AGENT_CACHE": str(tmp_path / "cache"), "DAFT_AGENT_MODEL": SMALL_MODEL}
+    assert_one_line_error(project.daft("fix", "page_count is wrong", **env), "delete it")
+    assert "delete it" in reply_of(project.daft("doctor", "--json", **env))["model"]["detail"]
+
+
+def test_commands_at_once_lose_no_edit(project):
+    names = [f"name_{n}" for n in range(4)]
+    project.commit({f"{name}.py": f"{name} = 1\n" for name in names})
+    commands = [["fix", f"Rename {name} to new_{name}", "--yes"] for name in names]
+    with ThreadPoolExecutor(8) as pool:
+        runs = list(pool.map(lambda each: project.daft(*each), [*commands, ["mine"], ["status"]]))
+    assert [done.stderr for done in runs if done.returncode] == []
+    assert [project.read(f"{name}.py").decode() for name in names] == [
+        f"new_{n} = 1\n" for n in names
+    ]
+    assert len(triples_of(project)) == len(names)
+
+
+def test_the_copy_of_a_killed_fix_is_removed_by_the_next(project, tmp_path):
+    project.commit(FILES)
+    (temporary := tmp_path / "temporary").mkdir()
+    killed = f"{BIN}/daft-agent fix x --test 'touch $TMPDIR/up; sleep 60' & "
+    killed += f"until ls {temporary}/*/tmp/up; do sleep 0.1; done; kill -9 $!"
+    project.run("sh", "-c", killed, TMPDIR=str(temporary))
+    time.sleep(0.2)
+    assert list(temporary.iterdir())
+    project.daft("fix", "x", "--test", "true", TMPDIR=str(temporary))
+    assert not list(temporary.iterdir())
