@@ -32,10 +32,10 @@ COMMIT_REPOSITORIES = (
     "spf13/cobra",
 )  # fmt: skip
 NEVER_FITTED = "pylint-dev/pylint"  # GPL
-COMMITS_EACH = 30
+COMMITS_EACH = 40
 # More than `locate` opens, so that the choice hardly depends on the weights in use.
 SURVEYED = 24
-DECAY = 0.3
+DECAY = 0.05
 
 
 class Task(NamedTuple):
@@ -47,6 +47,9 @@ class Task(NamedTuple):
 
 
 def changed_lines(patch: Patch) -> dict[str, set[int]]:
+    """Of the code, or where no code changes, of the settings and pages."""
+    edits = [each for each in patch.files if each.old_path and not kinds.is_test(each.path)]
+    edits = [each for each in edits if not kinds.is_changelog(each.path)]
     return {
         change.path: {
             line
@@ -54,8 +57,7 @@ def changed_lines(patch: Patch) -> dict[str, set[int]]:
             for block in hunk.blocks()
             for line in range(block.offset - (not block.removed), block.offset + len(block.removed))
         }
-        for change in patch.files
-        if change.old_path and language(change.path) and not kinds.is_test(change.path)
+        for change in [each for each in edits if language(each.path)] or edits
     }
 
 

@@ -36,12 +36,12 @@ async def test_locate_propose_check_apply(project, plug_in, options):
             return result.structured_content
 
         assert (await call("locate", text="LIMIT is too low"))["files"][0]["path"] == "a.py"
-        proposal = await call("propose", text="Set LIMIT to 2", paths=["a.py"])
+        proposal = await call("propose", text="Double LIMIT", paths=["a.py"])
         assert project.read("a.py") == CODE.encode()
-        judged = await call("check", message="Set LIMIT to 2", patch=proposal["patch"])
+        judged = await call("check", message="Double LIMIT", patch=proposal["patch"])
         assert [hunk["verdict"] for hunk in judged["hunks"]] == ["keep"]
         await call("apply", id=proposal["id"])
-        assert (await call("check", message="Set LIMIT to 2"))["hunks"] == judged["hunks"]
+        assert (await call("check", message="Double LIMIT"))["hunks"] == judged["hunks"]
     assert len(triples_of(project)) == 1
     project.daft("undo")
     assert project.read("a.py") == CODE.encode()

@@ -25,7 +25,7 @@ def run(args):
 LIMIT = {"a.py": "LIMIT = 1  # per user\n"}
 
 
-def fix(project, *more, reply="LIMIT = 2", text="Set LIMIT to 2", **env):
+def fix(project, *more, reply="LIMIT = 2", text="Double LIMIT", **env):
     return project.daft("fix", text, "--model", f"echo:{reply}", "--json", *more, **env)
 
 
@@ -140,5 +140,5 @@ def test_the_example_plug_in_works_once_installed(project, plug_in, release, tmp
 def test_the_api_example(project, plug_in):
     project.commit(LIMIT)
     script = str(SOURCE / "examples/api.py")
-    project.run(sys.executable, script, "Set LIMIT to 2", DAFT_AGENT_MODEL="echo:LIMIT = 2")
+    project.run(sys.executable, script, "Double LIMIT", DAFT_AGENT_MODEL="echo:LIMIT = 2")
     assert project.read("a.py") == b"LIMIT = 2  # per user\n"

@@ -11,7 +11,9 @@ from daft_agent.diff import Files
 from daft_agent.errors import DaftError
 from daft_agent.words import STOP_WORDS, identifiers, name_terms, terms
 
-_FRAME = re.compile(r'File "([^"\n]+)", line (\d{1,9})|(?<![\w./\\-])([\w./\\-]+\.\w+):(\d{1,9})')
+_FRAME = re.compile(
+    r'File "([^"\n]+)", line (\d{1,9})|(?<![\w./\\-])([\w./\\-]+\.\w+)(?::|#L)(\d{1,9})'
+)
 _MARKUP = re.compile(r"<!--(?:(?!<!--).){0,2000}?-->", re.DOTALL)
 _SHORT_REQUEST = 300
 
@@ -91,12 +93,16 @@ class Clues:
         """The lines of `path` that the user or frames point at."""
         if self.focus and self.focus.path == path:
             return list(self.focus.lines)
-        installed = "/" + path.removeprefix("src/")
-        return [
-            line
-            for printed, line in self._frames_by_name.get(path.rpartition("/")[2], ())
-            if f"/{printed}".endswith(installed) or f"/{path}".endswith(f"/{printed}")
-        ]
+        near = self._frames_by_name.get(path.rpartition("/")[2], ())
+        return [line for printed, line in near if _is_printed(path, printed)]
+
+    def innermost(self, paths: list[str]) -> str | None:
+        """The one of `paths` that tracebacks name last."""
+        framed = [path for path in paths if self.lines_in(path)]
+        frames = reversed(self.frames)
+        return next(
+            (path for each, _ in frames for path in framed if _is_printed(path, each)), None
+        )
 
     def allows(self, path: str) -> bool:
         return not self.paths or any(
@@ -112,3 +118,8 @@ class Clues:
             for name in identifiers(self.instruction)
             if name in marked or name.lower() not in STOP_WORDS or name in ("add", "get")
         }
+
+
+def _is_printed(path: str, printed: str) -> bool:
+    installed = "/" + path.removeprefix("src/")
+    return f"/{printed}".endswith(installed) or f"/{path}".endswith(f"/{printed}")

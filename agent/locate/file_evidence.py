@@ -48,9 +48,10 @@ def file_evidence(index: Index, clues: Clues, past: Past) -> dict[str, Features]
     churn = Counter(path for paths in index.changes for path in paths)
     imported, tested = _neighbours(index, words)
     named = sum(names_path(clues.instruction, path) for path in pointed)
+    last_frame = clues.innermost([path for path in pointed if not _is_aside(path)])
     return {
         path: {name: column.get(path, 0.0) for name, column in columns.items()}
-        | _own(path, clues, named)
+        | _own(path, clues, named, last_frame)
         | {
             "churn": math.log1p(churn[path]) / 3,
             "imported": min(imported[_stem(path)], 3) / 3,
@@ -69,7 +70,7 @@ def _is_aside(path: str) -> bool:
     return kinds.is_test(path) or kinds.is_docs(path) or kinds.is_generated(path)
 
 
-def _own(path: str, clues: Clues, files_named: int) -> Features:
+def _own(path: str, clues: Clues, files_named: int, last_frame: str | None) -> Features:
     stem, is_named = _stem(path), names_path(clues.instruction, path)
     module = ".".join(path.removesuffix(".py").removesuffix("/__init__").split("/")[-2:])
     own_terms = set(terms(stem))
@@ -81,6 +82,8 @@ def _own(path: str, clues: Clues, files_named: int) -> Features:
         "test": kinds.is_test(path),
         "docs": kinds.is_docs(path),
         "code file": bool(language(path)),
+        "code file for an issue": bool(language(path)) and not clues.request,
+        "last in traceback": path == last_frame,
         "asked for": names_path(clues.request, path) or path in clues.paths,
         "generated": kinds.is_generated(path),
         "opened by test": path in clues.files_read,
