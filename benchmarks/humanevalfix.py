@@ -18,10 +18,6 @@ TESTS = {
     "JavaScript": "node solution.test.js",
     "Go": "go test -vet=off .",
 }
-# console.assert only prints, and the tasks export nothing.
-JS_DRIVER = """console.assert = require('assert')
-eval(require('fs').readFileSync(__dirname + '/solution.js', 'utf8') + %s)
-"""
 # The tests use testify, which would need the network.
 GO_ASSERT = """
 type checker struct{ t *testing.T }
@@ -53,6 +49,16 @@ def go_file(code: str) -> str:
     return f"package main\n\n{imports}\n{code.lstrip()}"
 
 
+def js_files(code: str, test: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The tasks export nothing, and console.assert only prints."""
+    names = ", ".join(re.findall(r"(?m)^(?:const|function) (\w+)", code))
+    head = f"const assert = require('assert')\nconst {{ {names} }} = require('./solution')\n\n"
+    return (
+        {"solution.js": f"{code}module.exports = {{ {names} }}\n"},
+        {"solution.test.js": head + test.replace("console.assert", "assert")},
+    )
+
+
 def task_files(task: Row, test: str) -> tuple[dict[str, str], dict[str, str]]:
     """The buggy program, and its test."""
     code = task["prompt"] + task["buggy_solution"]
@@ -61,7 +67,7 @@ def task_files(task: Row, test: str) -> tuple[dict[str, str], dict[str, str]]:
             {"solution.py": code},
             {"test_solution.py": f"from solution import *\n{test}\n"},
         ),
-        "JavaScript": ({"solution.js": code}, {"solution.test.js": JS_DRIVER % json.dumps(test)}),
+        "JavaScript": js_files(code, test),
         "Go": (
             {"solution.go": go_file(code), "go.mod": "module solution\n\ngo 1.21\n"},
             {"solution_test.go": go_file(test + GO_ASSERT)},

@@ -3,7 +3,6 @@
 import random
 import shlex
 import subprocess
-import sys
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -25,28 +24,29 @@ PACKAGES = {
     "mahmoud/boltons": "boltons/",
 }
 COMMITS = tomllib.loads(Path(__file__).with_name("everyday.toml").read_text())["commits"]
-PYTEST = f"PYTHONPATH=src {sys.executable} -m pytest -q"
 BUGS, TESTS_GIVEN, SUITE_SECONDS = 100, 10, 40
 
 
-def failures(folder: Path) -> set[str] | None:
+def failures(folder: Path, pytest: str) -> set[str] | None:
     """None if the suite hangs, or cannot be collected."""
     command = (
-        f"ulimit -d 2000000; timeout {SUITE_SECONDS} env PYTHONDONTWRITEBYTECODE=1 {PYTEST} --tb=no"
+        f"ulimit -d 2000000; timeout {SUITE_SECONDS} env PYTHONDONTWRITEBYTECODE=1 {pytest} --tb=no"
     )
     done = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
     return set(failed_tests(done.stdout)) if done.returncode in (0, 1) else None
 
 
 @cache
-def failing_anyway(clone: Path, commit: str) -> set[str]:
+def failing_anyway(clone: Path, commit: str, pytest: str) -> set[str]:
     with checked_out(clone, commit) as folder:
-        failed = failures(folder)
+        failed = failures(folder, pytest)
     assert failed is not None, f"the tests of {clone} do not run here"
     return failed
 
 
-def add_bug(folder: Path, source: str, chance: random.Random, failed: set[str]) -> set[str]:
+def add_bug(
+    folder: Path, source: str, chance: random.Random, failed: set[str], pytest: str
+) -> set[str]:
     """Break one function so that more tests fail than `failed`. Gives those."""
     paths = [path for path in list_files(Repo.open(folder)) if path.startswith(source)]
     files = read_files(folder, [p for p in paths if p.endswith(".py") and not kinds.is_test(p)])
@@ -55,7 +55,7 @@ def add_bug(folder: Path, source: str, chance: random.Random, failed: set[str]) 
         place = chance.choice(places)
         for triple in inject(place, chance, 1):
             (folder / place.path).write_bytes(triple.before[place.path].data)
-            if new := (failures(folder) or set()) - failed:
+            if new := (failures(folder, pytest) or set()) - failed:
                 return new
             (folder / place.path).write_bytes(place.file.data)
 
@@ -64,23 +64,25 @@ def main() -> None:
     parser = arguments(__doc__, budget=120)
     parser.add_argument("clones", type=Path, help="holds each package as OWNER/NAME")
     parser.add_argument("--seed", default="0")
+    parser.add_argument("--python", required=True, help="has pytest and the packages' dependencies")
     args = parser.parse_args()
+    pytest = f"PYTHONPATH=src {shlex.quote(args.python)} -m pytest -q"
 
     def attempt(task: Row) -> Row:
         name, source = list(PACKAGES.items())[task["number"] % len(PACKAGES)]
-        known = failing_anyway(args.clones / name, COMMITS[name])
+        known = failing_anyway(args.clones / name, COMMITS[name], pytest)
         chance, failed, given = random.Random(f"{args.seed} {task['number']}"), set(known), []
         with checked_out(args.clones / name, COMMITS[name]) as folder:
             for _ in range(bugs := 1 + (task["number"] % 4 == 3)):
-                new = add_bug(folder, source, chance, failed)
+                new = add_bug(folder, source, chance, failed, pytest)
                 failed, given = failed | new, given + sorted(new)[: TESTS_GIVEN // bugs]
             injected = Repo.open(folder).text("diff", "-U0")
             # With no history, so that none points at the bug.
             git(folder, "checkout", "--orphan", "injected")
             git(folder, "commit", "-am", "Import the package")
-            test = f"{PYTEST} {shlex.join(given)}"
+            test = f"{pytest} {shlex.join(given)}"
             row = timed(fix_command(args, "Fix the failing tests", test), folder)
-            left = failures(folder) if row["status"] == 0 else None
+            left = failures(folder, pytest) if row["status"] == 0 else None
         return {
             "passed": left is not None and left <= known,
             "bugs": bugs,

@@ -170,3 +170,9 @@ def test_the_summary_is_the_failed_line_and_its_reason():
         "    assert f(0) == 0\n>   assert f(1) == 2\nE   assert 3 == 2\nE    + where 3 = f(1)\n"
     )
     assert summarise(output) == "assert f(1) == 2\nassert 3 == 2"
+
+
+def test_the_summary_takes_the_assertion_from_the_test_where_it_is_not_printed():
+    output = "--- FAIL: TestF (0.00s)\n    f_test.go:9: expected 2, got 3\nFAIL\n"
+    source = "\tassert.Equal(2,\n\t\tF(1))\n\tassert.Equal(0, F(0))\n"
+    assert summarise(output, source) == "assert.Equal(2, F(1))\nexpected 2, got 3"

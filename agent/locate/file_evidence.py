@@ -82,7 +82,7 @@ def _own(path: str, clues: Clues, files_named: int, last_frame: str | None) -> F
         "test": kinds.is_test(path),
         "docs": kinds.is_docs(path),
         "code file": bool(language(path)),
-        "code file for an issue": bool(language(path)) and not clues.request,
+        "code file for an issue": bool(language(path)) and bool(clues.failure or not clues.request),
         "last in traceback": path == last_frame,
         "asked for": names_path(clues.request, path) or path in clues.paths,
         "generated": kinds.is_generated(path),

@@ -5,13 +5,17 @@ import shlex
 from collections.abc import Sequence
 
 _MAX_LINE = 200
+_ASSERTION_LINES = 5
 _PYTEST_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+?::.+?)(?: - .*)?$", re.MULTILINE)
 _PYTEST_COMMAND = re.compile(
     r"(?:\w+=\S* )*(?:\S*python[\d.]* -m |\w+ run )?\S*pytest(?: [^;&|<>`$()\n]*)?"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ASSERTION = re.compile(r"\s*(?:>\s+)?((?:self\.|console\.)?(?:assert|expect\().*)")
-_EXPLANATION = re.compile(r"E\s+(\S.*)|((?:\w+\.)*\w*(?:Error|Exception)\b.*|panic: .*)")
+_EXPLANATION = re.compile(
+    r"E\s+(\S.*)|((?:\w+\.)*\w*(?:Error|Exception)\b.*|panic: .*)"
+    r"|\s+(?:\S+\.go:\d+: )(\S.*)"
+)
 _NOT_STARTED = re.compile(
     r"^(?:\S*python[\d.]*: (?:No module named|can't open file).*"
     r"|ERROR: file or directory not found.*"
@@ -29,15 +33,33 @@ def why_not_started(status: int | None, output: str) -> str | None:
     return found[0].strip("= ") if found else None
 
 
-def summarise(output: str) -> str:
-    """The first failed assertion and what went wrong with it. Each token costs time to read."""
+def summarise(output: str, source: str = "") -> str:
+    """The first failed assertion and what went wrong with it. Each token costs time to read.
+
+    `source` starts at the line of the test that failed, for runners that do not print it.
+    """
     lines = [line.rstrip() for line in _COLOUR.sub("", output).split("\n") if line.strip()]
     # pytest prints the whole test, and marks the line that failed.
     marked = [line for line in lines if line.startswith(">")]
-    assertions = [found[1] for line in marked or lines if (found := _ASSERTION.match(line))]
-    errors = [found[1] or found[2] for line in lines if (found := _EXPLANATION.match(line))]
-    chosen = assertions[:1] + (errors[:1] if marked else errors[-1:])
+    assertion = _assertion(
+        lines[lines.index(marked[0]) :]
+        if marked and _ASSERTION.match(marked[0])
+        else marked or lines
+    ) or _assertion(source.split("\n") if _ASSERTION.match(source) else [])
+    errors = [found[found.lastindex or 0] for line in lines if (found := _EXPLANATION.match(line))]
+    chosen = assertion + (errors[:1] if marked else errors[-1:])
     return "\n".join(line.strip()[:_MAX_LINE] for line in chosen or lines[-3:])
+
+
+def _assertion(lines: list[str]) -> list[str]:
+    """The first one, on one line."""
+    for number, line in enumerate(lines):
+        if found := _ASSERTION.match(line):
+            text = found[1]
+            for more in lines[number + 1 : number + _ASSERTION_LINES]:
+                text += f" {more.strip()}" * (text.count("(") > text.count(")"))
+            return [text]
+    return []
 
 
 def failed_tests(output: str) -> list[str]:

@@ -13,7 +13,9 @@ from daft_agent.budget import Budget
 from daft_agent.diff import File, Files, Patch, apply
 from daft_agent.errors import DaftError, PatchError, UselessTestError
 from daft_agent.locate.clues import Clues
+from daft_agent.paths import is_test
 from daft_agent.proposal import Proposal
+from daft_agent.repo.worktree import read_files
 from daft_agent.runtime import Report
 from daft_agent.verify.caches import entries
 from daft_agent.verify.coverage import read_suspects
@@ -94,10 +96,19 @@ class Verifier:
             output=run.output,
             failure="It never ends."
             if run.status is None
-            else summarise(run.output) or "It fails.",
+            else summarise(run.output, self._failed_source(run)) or "It fails.",
             files_read=self.files_read,
             suspects=self._suspects() if run.status is not None else {},
         )
+
+    def _failed_source(self, run: Run) -> str:
+        printed = Clues("output", output=run.output)
+        tests = [
+            path for path in sorted(self.files_read) if printed.lines_in(path) and is_test(path)
+        ]
+        for path, file in read_files(self._scratch.root, tests[:1]).items():
+            return "".join(file.lines[printed.lines_in(path)[0] :])
+        return ""
 
     def _suspects(self) -> dict[str, dict[int, float]]:
         """Traces the failing tests, and for contrast as many of their neighbours as time allows."""
