@@ -194,3 +194,27 @@ def test_a_broken_caller_or_an_unused_parameter_is_no_proposal(project, reply):
         changed(project, RATE_REQUEST, ("", f"from shop.settings import TAX_RATE\n\n\n{reply}"))
         is None
     )
+
+
+GO = {
+    "cart.go": "package shop\n\nconst (\n\tminItems   = 1\n\tisWrapping = true\n)\n\n"
+    "type Cart struct{ name string }\n\nfunc (c *Cart) Name() string {\n\treturn c.name\n}\n"
+}
+
+
+def test_go_gets_its_receiver_its_import_and_tabs(project):
+    reply = ("(c *Cart) Loud(", ") string {\n    return strings.ToUpper(c.name)\n}\n```")
+    project.commit(GO)
+    (proposal,) = propose(project, "Add a Loud method to Cart", Replies(reply), first=True)
+    assert b'\nimport "strings"\n' in (data := proposal.after["cart.go"].data)
+    assert b"func (c *Cart) Loud() string {\n\treturn strings" in data
+
+
+def test_a_new_go_file_joins_its_package_and_has_no_demonstration(project):
+    reply = ("package shop\n\n", 'import "fmt"\n\nfunc one() int { return 1 }\n\nfunc main() {')
+    found = changed(project, "Create one.go with one()", reply, files=GO)
+    assert found == {"one.go": ["package shop", "func one() int { return 1 }"]}
+
+
+def test_an_aligned_constant_is_changed(project):
+    assert changed(project, "Make the minimum items 2", files=GO) == {"cart.go": ["minItems   = 2"]}

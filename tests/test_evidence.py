@@ -68,7 +68,7 @@ def test_coverage_finds_a_function_that_nothing_names(project):
     project.commit(DEEP)
     said = []
     runtime = Replies(("", "def step13(x):\n    return x + 13\n```"))
-    test = "pytest 'test_runner.py::test_run[13]'"
+    test = "PYTHONPATH=. pytest 'test_runner.py::test_run[13]'"
     assert propose(project, "Fix it", runtime, first=True, test=test, report=said.append)
     assert next(line for line in said if line.startswith("Reading")) == "Reading steps.py: step13"
 

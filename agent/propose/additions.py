@@ -11,15 +11,17 @@ from daft_agent.diff import File, Files, to_bytes
 from daft_agent.errors import DeclinedError
 from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import Place
-from daft_agent.paths import is_inside, is_prose, is_settings, suffix
+from daft_agent.paths import is_inside, is_prose, is_settings, is_test, suffix
+from daft_agent.refactor.go_imports import package_clause
 from daft_agent.refactor.imports import Imports, without_unused_imports
-from daft_agent.refactor.lines import bare, indent_of, inserted
+from daft_agent.refactor.lines import bare, indent_of, indented_like, inserted
 from daft_agent.refactor.project import Project
 from daft_agent.refactor.request import Definition, Request
 from daft_agent.syntax import language, parses, symbols
 from daft_agent.words import identifiers, names_path
 
 _EXAMPLE_LINES = 14
+_NEIGHBOURS = 10
 _FENCE = "```"
 _OTHER_SUFFIXES = {"sh", "html", "css", "sql", "rb", "php", "kt", "swift", "cs", "lua"}
 
@@ -45,7 +47,9 @@ class Additions:
         if wanted is None or not places or not language(places[0].path):
             return None
         owner = self._owner(wanted, places)
-        home = owner[0] if owner else places[0]
+        spoken = set(identifiers(self.request.text)) - {wanted.name}
+        neighbours = [each for each in places[:_NEIGHBOURS] if each.name in spoken]
+        home = (owner or neighbours or places)[0]
         taken = [each.name for each in owner or symbols(home.path, home.file.data)]
         if wanted.name in taken or not (wanted.kind or self._is_unknown(wanted.name)):
             return None
@@ -98,10 +102,14 @@ class Additions:
         indent, opening = indent_of(file.lines[above.lines.start]), f"{_FENCE}{language(path)}\n"
         context = "\n".join([opening + "\n".join(shown), _FENCE, ""]) if shown else ""
         prompt = f"{context}{self.request.text}\nWrite only {what}, in {language(path)}."
-        start = opening + _header(wanted, path, indent)
+        start = opening + (
+            _header(wanted, indent)
+            if language(path) == "python"
+            else self._opening(wanted, above, indent)
+        )
         gap = [""] * (2 if language(path) == "python" and not indent else 1)
         for text in self.write(prompt, start, partial(_block, indent), True):
-            new = inserted(file, above.lines.stop, [*gap, *text.split("\n")])
+            new = inserted(file, above.lines.stop, [*gap, *indented_like(file, text.split("\n"))])
             is_defined = any(each.name == wanted.name for each in symbols(path, new.data))
             if (
                 is_defined
@@ -109,6 +117,21 @@ class Additions:
                 and (whole := self.imports.added(path, file, new))
             ):
                 yield {path: whole}
+
+    def _opening(self, wanted: Definition, above: Place, indent: str) -> str:
+        """How the definition starts, in the words of the one above it."""
+        if language(above.path) == "go" and wanted.kind != "class":
+            receivers = re.findall(r"(?m)^func (\(\w+ \*?(\w+)\) )", "".join(above.file.lines))
+            spoken = identifiers(self.request.text) if wanted.kind != "function" else []
+            receiver = next((text for text, name in receivers if name in spoken), "")
+            return f"func {receiver}{wanted.name}("
+        found = re.search(r"(?m)^[ \t]*(export )?(?:async )?function ", above.text)
+        is_alike = found and wanted.kind in ("", "function")
+        return (
+            f"{indent}{found[1] or ''}function {wanted.name}("
+            if found and is_alike
+            else indent[:-1]
+        )
 
     def _files(self, path: str, places: list[Place]) -> Iterator[Files]:
         prompt = f"{self.request.text}\nWrite only the file, with no examples."
@@ -123,7 +146,18 @@ class Additions:
             start += "".join(f"{each}\n" for each in statements if each)
             if first and not self.request.says(r"class|method|\btest|script|call"):
                 start += "\n\n" * bool(known) + f"def {first[0]}:"
-        for text in self.write(prompt, start, _fenced, bool(language(path))):
+        siblings = (
+            each
+            for each in sorted(self.project.paths)
+            if PurePath(each).parent == PurePath(path).parent
+        )
+        alike = [each for each in siblings if suffix(each) == suffix(path) and not is_test(each)]
+        sibling = next(iter(self.project.read(alike[:1]).values()), File(b""))
+        if clause := language(path) == "go" and package_clause(sibling):
+            start += f"{clause}\n\n"
+        ending = _fenced if self.request.says(r"\bmain\b|script|program") else _before_driver
+        for text in self.write(prompt, start, ending, bool(language(path))):
+            text = "\n".join(indented_like(sibling, text.split("\n")))
             file = File(to_bytes(text + "\n"))
             if text and parses(path, file.data) and (whole := self.imports.added(path, None, file)):
                 yield {path: without_unused_imports(path, whole)}
@@ -153,9 +187,7 @@ def new_path(project: Project, request: Request) -> str | None:
     return None
 
 
-def _header(wanted: Definition, path: str, indent: str) -> str:
-    if language(path) != "python":
-        return indent[:-1]
+def _header(wanted: Definition, indent: str) -> str:
     if wanted.kind == "class":
         return f"class {wanted.name}"
     given = [each.strip() for each in (wanted.parameters or "").split(",") if each.strip()]
@@ -180,6 +212,13 @@ def _example(place: Place, request: Request) -> list[str]:
 def _fenced(text: str) -> str | None:
     code, fence, _ = text.partition("\n")[2].partition(f"\n{_FENCE}")
     return code.strip("\n") if fence else None
+
+
+def _before_driver(text: str) -> str | None:
+    """A model likes to end a file with a demonstration."""
+    return _fenced(
+        re.sub(r"\n(?:func main\(|if __name__|print\(|console\.log\()", f"\n{_FENCE}", text)
+    )
 
 
 def _block(indent: str, text: str) -> str | None:

@@ -7,7 +7,9 @@ from daft_agent.refactor.request import Request
 from daft_agent.words import identifiers
 
 _SIGNATURE = re.compile(r"(?m)^[ \t]*(?:async )?def (\w+)\(((?:[^()]|\([^()]*\))*)\)")
-_ABOUT_SIGNATURES = r"param|arg|default|signature|option|flag|accept|take|pass|type|annotat"
+ABOUT_SIGNATURES = (
+    r"param|arg|default|signature|option|flag|accept|take|pass|type|annotat|export|async"
+)
 _ABOUT_DEFINITIONS = (
     r"\b(?:helper|extract|split|(?:an?|new|own) (?:\w+ )?(?:function|method|class))"
 )
@@ -33,7 +35,7 @@ def is_credible(request: Request, old: str, new: str, needs: tuple[str, ...] = (
     if (name := request.parameter) and name not in identifiers(old):
         is_declared = not has or name in {each for _, each in gained}
         return is_declared and not lost and words.count(name) > 1
-    return not lost and (not gained or request.says(_ABOUT_SIGNATURES) or may_define(request))
+    return not lost and (not gained or request.says(ABOUT_SIGNATURES) or may_define(request))
 
 
 def may_define(request: Request) -> bool:

@@ -81,14 +81,16 @@ class Plan:
                 self._proposal(each, self.open_model().runtime.name) for each in added
             )
             return
-        places = places[:_PLACES_SEARCHED]
         if not places:
             return
         constant = new_constant(self.project, request, places[0])
         if constant:
-            places = sorted(places, key=lambda place: not self._is_asked_for(place))
+            places = sorted(
+                places[:_PLACES_SEARCHED], key=lambda each: not self._is_asked_for(each)
+            )
         imports = replace(self._imports, promised=(constant.name,) if constant else ())
         exact = map(self._proposal, self._exact(places, constant))
+        places = places[:_PLACES_SEARCHED]
         for seed in self.screen(chain(exact, self._search(places, self.clues, imports))):
             after: Files | None = self._with_constant(seed.after, constant)
             after = after and self._with_other_places(after, places)

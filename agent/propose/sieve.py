@@ -1,6 +1,7 @@
 """Cheap checks that keep broken and repeated candidates from costing a test run."""
 
 import ast
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -24,6 +25,8 @@ _FAULTS = (
     messages.DuplicateArgument, messages.RedefinedWhileUnused,
 )  # fmt: skip
 _MAX_LINES_LOST = 6
+# A `return` above the rest of its block, in any language.
+_CUT_OFF = re.compile(r"(?m)^([ \t]+)return\b.*(?<![{(\[,])\n+\1(?!case\b|default\b|function\b)\w")
 
 _Fault = tuple[type | None, str]
 
@@ -53,6 +56,8 @@ class Sieve:
         text, needs = self._excerpt.text_after(changes), self._imports.promised
         if not is_credible(self._request, self._excerpt.text, text, needs):
             return None
+        if len(_CUT_OFF.findall(text)) > len(_CUT_OFF.findall(self._excerpt.text)):
+            return None
         span = self._excerpt.span
         # In a large file, nearly all candidates can be turned down without parsing the rest of it.
         is_local = self._local is not None and all(number in span for number in changes)
@@ -64,7 +69,7 @@ class Sieve:
         stretch = self._local if is_local and self._local else self._whole
         return (
             self._imports.added(self._path, self._excerpt.file, file)
-            if stretch.lacks_names
+            if stretch.lacks_names or not self._is_python
             else file
         )
 

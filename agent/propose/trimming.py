@@ -3,12 +3,13 @@
 import re
 from itertools import groupby
 
-from daft_agent.propose.credibility import may_define
+from daft_agent.propose.credibility import ABOUT_SIGNATURES, may_define
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.refactor.lines import Changes, bare
 from daft_agent.refactor.request import Request
-from daft_agent.words import identifiers
+from daft_agent.words import identifiers, name_terms
 
+_HEADER = re.compile(r"\s*(?:export |async |pub )*(?:function|func|fn) ")
 _RETURN_TYPE = re.compile(r"\) *->.*:$")
 
 
@@ -24,6 +25,14 @@ def trimmed(
         changes = {**changes, last: _without_sequel(changes[last])}
     if request.parameter:
         changes = _runs_that_name(request.parameter, changes)
+    if request.new_value:
+        changes = _lines_spoken_of(request, changes)
+    if not (request.says(ABOUT_SIGNATURES) or may_define(request)):
+        changes = {
+            number: lines
+            for number, lines in changes.items()
+            if len(lines) != 1 or not _HEADER.match(excerpt.file.lines[number])
+        }
     may_retype = request.says(r"\btyp|annotat|hint")
     return {
         number: lines
@@ -58,6 +67,13 @@ def _runs_that_name(name: str, changes: Changes) -> Changes:
         if len(run) == len(changes[run[0]]) == 1 and name not in identifiers(changes[run[0]][0])
     }
     return {number: lines for number, lines in changes.items() if number not in slips}
+
+
+def _lines_spoken_of(request: Request, changes: Changes) -> Changes:
+    """Asked to change one value, a model may change its neighbours too."""
+    spoken = {name for name in identifiers(request.text) if len(name_terms(name)) > 1}
+    named = {n: lines for n, lines in changes.items() if spoken & {*identifiers(" ".join(lines))}}
+    return named if named and all(len(lines) == 1 for lines in changes.values()) else changes
 
 
 def _is_as_before(old: str, lines: tuple[str, ...], may_retype: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Import the names that an edit to a Python file has started to use."""
+"""Import the names that an edit has started to use."""
 
 import re
 import sys
@@ -13,6 +13,7 @@ from pyflakes.messages import UndefinedName, UnusedImport
 
 from daft_agent.diff import File
 from daft_agent.paths import is_test
+from daft_agent.refactor.go_imports import with_go_imports
 from daft_agent.refactor.lines import edited, inserted
 from daft_agent.refactor.project import Project
 from daft_agent.syntax import language, parse, parse_python, parses, text_of
@@ -44,6 +45,8 @@ class Imports:
 
     def added(self, path: str, old: File | None, new: File) -> File | None:
         """`new` with the imports that it lacks. None if a name has no known source."""
+        if language(path) == "go":
+            return with_go_imports(old, new)
         if language(path) != "python" or not parses(path, new.data):
             return new
         known = undefined(old) if old and parses(path, old.data) else set()

@@ -1,6 +1,8 @@
 """Change whole lines of a file, and keep every other byte."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from daft_agent.diff import File, to_bytes
 
@@ -16,6 +18,27 @@ def bare(line: str) -> str:
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def indented_like(file: File, lines: list[str]) -> list[str]:
+    """`lines`, with the steps of indentation below the first line made as the file makes them."""
+    own, usual, base = _step(lines), _step(file.lines), indent_of(lines[0])
+    if not (own and usual):
+        return lines
+    return [
+        base + indent_of(line)[len(base) :].replace(own, usual) + line.lstrip()
+        if line.strip()
+        else ""
+        for line in lines
+    ]
+
+
+def _step(lines: list[str]) -> str:
+    indents = [indent_of(line) for line in lines if line.strip() and line.lstrip()[0] != "*"]
+    steps = Counter(
+        b[len(a) :] for a, b in pairwise(indents) if len(b) > len(a) and b.startswith(a)
+    )
+    return max(steps, key=steps.__getitem__, default="")
 
 
 def edited(file: File, changes: Changes) -> File:

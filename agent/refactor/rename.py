@@ -120,22 +120,14 @@ def _uses(path: str, file: File, name: str) -> Iterator[Use]:
 def _meant(uses: list[Use], request: Request, places: list[Place]) -> Use | None:
     """Of the bindings of the name, the one in the scope that the request speaks of."""
     spoken = set(identifiers(request.text))
-    wants_local = request.says(r"\b(?:variable|param\w*|arg\w*|local)\b")
 
-    def fit(use: Use) -> tuple[bool, bool, bool, bool, int]:
+    def fit(use: Use) -> tuple[bool, bool, bool, int]:
         line, is_local = use.node.start_point[0], bool(use.role == "name" and use.function)
         ranks = (n for n, each in enumerate(places) if each.path == use.path and line in each.lines)
         rank = next(ranks, len(places))
         scope = places[rank] if rank < len(places) else None
         is_spoken_of = bool(scope and (scope.name if is_local else scope.owner) in spoken)
-        is_own = not kinds.is_test(use.path)
-        return (
-            is_spoken_of and (wants_local or not is_local),
-            is_own,
-            not is_local,
-            is_spoken_of,
-            -rank,
-        )
+        return is_spoken_of, not kinds.is_test(use.path), not is_local, -rank
 
     return max((use for use in uses if use.is_binding), key=fit, default=None)
 

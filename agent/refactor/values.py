@@ -17,9 +17,9 @@ from daft_agent.refactor.request import LITERAL, Request
 from daft_agent.syntax import language
 from daft_agent.words import identifiers, name_terms
 
-_PLACES = 8
+_PLACES = 60
 _LEAD = 0.5
-_LABEL = re.compile(r"([\w-]+)[\"']?(?:: ?[\w\[\]|., ]+?)? ?:?[=:] ?$")
+_LABEL = re.compile(r"([\w-]+)[\"']?(?:: ?[\w\[\]|., ]+?)? *:?[=:] *$")
 _WHOLE_VALUE = re.compile(r"\s*(?:[,;)}\]]|$)")
 _DECLARATIONS = {
     "python": "{} = {}", "javascript": "const {} = {};", "typescript": "const {} = {};",
@@ -139,12 +139,15 @@ def _spots(places: list[Place]) -> Iterator[Spot]:
 
 
 def _fit(label: str, spoken: list[str]) -> float:
-    """How much of the label the words spell, allowing for `delim` and `POOLSIZE`."""
+    """How much of the label the words spell, allowing for `min`, `delim` and `POOLSIZE`."""
     if label.lower() in spoken:
         return 2.0
     parts = name_terms(label)[:-1] or name_terms(label)
     joined = "".join(spoken)
-    found = sum(part in joined if len(part) > 3 else part in spoken for part in parts)
+    found = sum(
+        part in joined if len(part) > 3 else any(each.startswith(part) for each in spoken)
+        for part in parts
+    )
     return found / len(parts) * (1 + math.log(found) / 2) if found else 0.0
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import re
+import shlex
 import shutil
 import tempfile
 import time
@@ -24,6 +25,7 @@ from daft_agent.verify.sandbox import UNCONFINED, Sandbox
 
 _MAX_COPIED_IGNORED_BYTES = 64 * 2**20
 _LONG_AGO_NS = 0
+_SITE = str(Path(__file__).with_name("site"))
 _PREFIX = "daft-agent-copy-"
 
 
@@ -98,6 +100,10 @@ class Scratch:
     def run(self, command: str, seconds: float, *, traced: bool = False) -> Run:
         """With `traced`, the lines that Python runs are added to the file `trace`."""
         prefix, command = self._sandbox.prefix(self.folder), self._translate(command)
+        # `PYTHONPATH=src pytest` would otherwise drop our own entry.
+        command = re.sub(
+            r"\bPYTHONPATH=", lambda found: f"{found[0]}{shlex.quote(_SITE)}:", command
+        )
         environment = self._environment() | (
             {"DAFT_AGENT_TRACE": str(self.trace)} if traced else {}
         )
@@ -113,7 +119,7 @@ class Scratch:
 
     def _environment(self) -> dict[str, str]:
         environment = detached_environment()
-        imports = [str(Path(__file__).with_name("site")), environment.get("PYTHONPATH", "")]
+        imports = [_SITE, environment.get("PYTHONPATH", "")]
         return environment | {
             "PYTHONPATH": os.pathsep.join(filter(None, imports)),
             "DAFT_AGENT_REAL_ROOT": str(self._real),
