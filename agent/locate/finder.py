@@ -13,7 +13,7 @@ from daft_agent.locate.file_evidence import file_evidence
 from daft_agent.locate.index import with_index
 from daft_agent.locate.place_evidence import place_evidence
 from daft_agent.locate.places import Place, split_file
-from daft_agent.locate.ranking import Features, Ranking, score, shipped
+from daft_agent.locate.ranking import WITH_COVERAGE, Features, Ranking, score, shipped
 from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import list_files, read_files
 from daft_agent.store import past_edits
@@ -53,17 +53,19 @@ def survey(repo: Repo, clues: Clues, ranking: Ranking, opened: int = FILES_OPENE
 
 def ranked(found: Survey, ranking: Ranking) -> list[Place]:
     priors = {path: score(ranking.files, each) for path, each in found.files.items()}
-    places = (
-        replace(place, score=score(ranking.places, {**each, "file": priors[place.path]}))
-        for place, each in zip(found.places, found.evidence, strict=True)
-    )
+    is_covered = any(each["suspect"] for each in found.evidence)
+    places = []
+    for place, each in zip(found.places, found.evidence, strict=True):
+        odds = score(ranking.places, {**each, "file": priors[place.path]})
+        odds = score(WITH_COVERAGE, {**each, "without coverage": odds}) if is_covered else odds
+        places.append(replace(place, score=odds))
     return sorted(places, key=lambda place: -place.score)
 
 
 def find_places(repo: Repo, clues: Clues) -> list[Place]:
     """The places in the likeliest files, best first."""
     places = ranked(survey(repo, clues, shipped()), shipped())
-    places = _follow_calls(places) if clues.failure else places
+    places = _follow_calls(places) if clues.failure and not clues.suspects else places
     return [place for place in places if _is_in_focus(place, clues.focus)] or places
 
 

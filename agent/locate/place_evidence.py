@@ -12,7 +12,7 @@ from daft_agent.words import identifiers, name_terms
 
 _ASSIGNED = re.compile(r"^\s*(?:export |const |let |var )*(\w+)[^=\n(]*=", re.MULTILINE)
 _PHRASE_WORDS = 4
-_UNTRACED = 0.3
+_UNTRACED = 0.5
 """Code outside functions runs on import, for every test alike."""
 _MAX_QUOTED_WORDS = 4000
 

@@ -22,10 +22,15 @@ BY_HAND = Ranking(
         "suspect": 2.0,
     },
     places={
-        "asked for": 2.5, "owner asked for": 1.0, "spelled by test": 1.5, "suspect": 5.0,
-        "never run": -4.0,
+        "asked for": 2.5, "owner asked for": 1.0, "spelled by test": 1.5, "suspect": 0.0,
+        "never run": 0.0,
     },
 )  # fmt: skip
+# Where there is coverage it says more than words do. Fitted on 47 injected bugs, but for "asked".
+WITH_COVERAGE = {
+    "without coverage": 0.36, "suspect": 9.0, "never run": -1.2, "size": -1.5, "in traceback": 0.6,
+    "asked for": 2.0, "owner asked for": 0.5,
+}  # fmt: skip
 
 
 @cache

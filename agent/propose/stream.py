@@ -25,8 +25,8 @@ from daft_agent.refactor.request import Request
 from daft_agent.runtime import Report, Runtime, TunableRuntime
 
 _MAX_EXCERPTS = 6
-_LEAST_SHARE = 0.3
-"""With less of the budget, an excerpt would be read and then hardly searched."""
+_LEAST_SHARE, _LEAST_SECONDS = 0.3, 22
+"""With less than both, an excerpt would be read and then hardly searched."""
 _REPORT_SECONDS = 10
 _MIN_WINDOW = 512
 _PAIRED, _PAIR_COST = 5, 3.0
@@ -72,11 +72,12 @@ class _Proposer:
         excerpts = list(
             islice(frame(places, self.clues, self.intent, self._count, cap), _MAX_EXCERPTS)
         )
-        weights = [math.exp(excerpt.score) for excerpt in excerpts]
+        weights = [math.exp(excerpt.score - excerpts[0].score) for excerpt in excerpts]
         for index, excerpt in enumerate(excerpts):
             if self.budget.left:
                 share = weights[index] / sum(weights[index:])
-                seconds = max(self.budget.left * share, self.budget.seconds * _LEAST_SHARE)
+                least = min(self.budget.seconds * _LEAST_SHARE, _LEAST_SECONDS)
+                seconds = max(self.budget.left * share, least)
                 shown = [excerpt, *islice(self._rivals(excerpt, excerpts[index + 1 :]), 1)]
                 yield from self._search(shown, max(self.budget.left - seconds, 0.0))
 
