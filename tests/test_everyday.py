@@ -218,3 +218,44 @@ def test_a_new_go_file_joins_its_package_and_has_no_demonstration(project):
 
 def test_an_aligned_constant_is_changed(project):
     assert changed(project, "Make the minimum items 2", files=GO) == {"cart.go": ["minItems   = 2"]}
+
+
+def test_two_renames_are_one_patch(project):
+    found = changed(project, "Rename load to read_cart and gross to with_tax")
+    assert found == {"shop/cart.py": ["def with_tax(self):", "def read_cart(path):"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "load should be called twice",
+        "rename fails to load a cart as json",
+        "Add exception handling to load",
+        "add_tax returns 2 but should be 3",
+        "Make the speed limit 9",
+    ],
+)
+def test_what_only_sounds_like_an_exact_edit_is_left_to_the_model(project, text):
+    said = []
+    assert changed(project, text, report=said.append) is None
+    assert any(line.startswith("Reading") for line in said)
+
+
+def test_a_new_function_is_used_where_the_request_says(project):
+    use = (
+        "Call cents in",
+        "from shop.settings import TAX_RATE\n\n\n"
+        + SHOP["shop/tax.py"].partition("\n\n\n")[2].replace("round(total, 2)", "cents(total)")
+        + "```",
+    )
+    new = ("def cents(n):", "\n    return round(n, 2)\n```")
+    assert changed(project, "Add a function cents(n), and use it in add_tax", use, new) == {
+        "shop/tax.py": ["return cents(total)", "def cents(n):", "return round(n, 2)"]
+    }
+
+
+def test_a_request_for_two_functions_changes_both(project):
+    files = {"a.py": "def first(n):\n    return n\n", "b.py": "def second(n):\n    return -n\n"}
+    replies = [(text[:9], text.replace("n\n", "n * 2\n") + "```") for text in files.values()]
+    found = changed(project, "Double the result of first and second", *replies, files=files)
+    assert found == {"a.py": ["return n * 2"], "b.py": ["return -n * 2"]}

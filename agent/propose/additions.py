@@ -1,29 +1,23 @@
-"""New functions, classes and files. A small model writes these better alone than in a rewrite."""
+"""New functions and classes. A small model writes these better alone than in a rewrite."""
 
 import builtins
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePath
 
-from daft_agent.diff import File, Files, to_bytes
-from daft_agent.errors import DeclinedError
-from daft_agent.locate.clues import Clues
+from daft_agent.diff import Files
 from daft_agent.locate.places import Place
-from daft_agent.paths import is_inside, is_prose, is_settings, is_test, suffix
-from daft_agent.refactor.go_imports import package_clause
-from daft_agent.refactor.imports import Imports, without_unused_imports
+from daft_agent.refactor.imports import Imports
 from daft_agent.refactor.lines import bare, indent_of, indented_like, inserted
 from daft_agent.refactor.project import Project
 from daft_agent.refactor.request import Definition, Request
 from daft_agent.syntax import language, parses, symbols
-from daft_agent.words import identifiers, names_path
+from daft_agent.words import identifiers
 
 _EXAMPLE_LINES = 14
 _NEIGHBOURS = 10
-_FENCE = "```"
-_OTHER_SUFFIXES = {"sh", "html", "css", "sql", "rb", "php", "kt", "swift", "cs", "lua"}
+FENCE = "```"
 
 Ending = Callable[[str], str | None]
 """Takes the text so far. Gives what to keep of it, once it is whole."""
@@ -35,14 +29,11 @@ Write = Callable[[str, str, Ending, bool], Iterator[str]]
 class Additions:
     project: Project
     request: Request
-    clues: Clues
     imports: Imports
     write: Write
 
     def edits(self, places: list[Place]) -> Iterator[Files] | None:
-        """None if the request asks for nothing new."""
-        if path := new_path(self.project, self.request):
-            return self._files(path, places)
+        """None if the request asks for no new definition."""
         wanted = self.request.definition
         if wanted is None or not places or not language(places[0].path):
             return None
@@ -56,7 +47,7 @@ class Additions:
         return self._methods(wanted, owner) if owner else self._functions(wanted, home)
 
     def _is_unknown(self, name: str) -> bool:
-        """ "Add print(x)" asks for a call. A name that nothing calls yet asks for a definition."""
+        """To add `print(x)` is to add a call. A name that nothing calls yet is to be defined."""
         called = re.compile(rb"\b%s\(" % re.escape(name.encode()))
         is_called = any(called.search(file.data) for file in self.project.holding(name).values())
         return name.startswith("__") or not (is_called or hasattr(builtins, name))
@@ -79,12 +70,9 @@ class Additions:
         )
         last, owner = methods[-1], members[0].owner
         first = next((each for each in methods if each.name in ("__init__", "constructor")), last)
-        header = next(
-            line
-            for line in reversed(last.file.lines[: last.lines.start])
-            if re.search(rf"(?:class|impl|struct|trait|interface)\b.*\b{owner}\b", line)
-        )
-        shown = [bare(header), *_example(first, self.request)]
+        opens = re.compile(rf"(?:class|impl|struct|trait|interface)\b.*\b{re.escape(owner)}\b")
+        headers = [bare(line) for line in last.file.lines[: last.lines.start] if opens.search(line)]
+        shown = [*headers[-1:], *_example(first, self.request)]
         return self._definitions(wanted, last, shown, f"the new method of {owner}")
 
     def _functions(self, wanted: Definition, near: Place) -> Iterator[Files]:
@@ -99,8 +87,8 @@ class Additions:
         self, wanted: Definition, above: Place, shown: list[str], what: str
     ) -> Iterator[Files]:
         path, file = above.path, above.file
-        indent, opening = indent_of(file.lines[above.lines.start]), f"{_FENCE}{language(path)}\n"
-        context = "\n".join([opening + "\n".join(shown), _FENCE, ""]) if shown else ""
+        indent, opening = indent_of(file.lines[above.lines.start]), f"{FENCE}{language(path)}\n"
+        context = "\n".join([opening + "\n".join(shown), FENCE, ""]) if shown else ""
         prompt = f"{context}{self.request.text}\nWrite only {what}, in {language(path)}."
         start = opening + (
             _header(wanted, indent)
@@ -133,59 +121,6 @@ class Additions:
             else indent[:-1]
         )
 
-    def _files(self, path: str, places: list[Place]) -> Iterator[Files]:
-        prompt = f"{self.request.text}\nWrite only the file, with no examples."
-        start = f"{_FENCE}{language(path) or suffix(path)}\n"
-        spoken = [name for name in identifiers(self.request.text) if self.clues.names.get(name)]
-        known = {each.name for each in places[:3] if each.symbol and not each.owner} & {*spoken}
-        first = re.search(r"(\w+)\(([\w, =.]*)\)", self.request.text)
-        if language(path) == "python":
-            statements = (
-                self.imports.statement(path, name) for name in sorted(known - {first and first[1]})
-            )
-            start += "".join(f"{each}\n" for each in statements if each)
-            if first and not self.request.says(r"class|method|\btest|script|call"):
-                start += "\n\n" * bool(known) + f"def {first[0]}:"
-        siblings = (
-            each
-            for each in sorted(self.project.paths)
-            if PurePath(each).parent == PurePath(path).parent
-        )
-        alike = [each for each in siblings if suffix(each) == suffix(path) and not is_test(each)]
-        sibling = next(iter(self.project.read(alike[:1]).values()), File(b""))
-        if clause := language(path) == "go" and package_clause(sibling):
-            start += f"{clause}\n\n"
-        ending = _fenced if self.request.says(r"\bmain\b|script|program") else _before_driver
-        for text in self.write(prompt, start, ending, bool(language(path))):
-            text = "\n".join(indented_like(sibling, text.split("\n")))
-            file = File(to_bytes(text + "\n"))
-            if text and parses(path, file.data) and (whole := self.imports.added(path, None, file)):
-                yield {path: without_unused_imports(path, whole)}
-
-
-def new_path(project: Project, request: Request) -> str | None:
-    """The file that the request asks to create, in the folder that it must mean."""
-    for given in request.new_paths:
-        is_file = (
-            language(given)
-            or is_prose(given)
-            or is_settings(given)
-            or suffix(given) in _OTHER_SUFFIXES
-        )
-        if not is_file or any(names_path(given, path) for path in project.paths):
-            continue
-        if not is_inside(given):
-            raise DeclinedError(f"{given} is not a path in the work tree.")
-        folder = str(PurePath(given).parent)
-        folders = {str(PurePath(path).parent) for path in project.paths}
-        homes = sorted((each for each in folders if f"/{each}".endswith(f"/{folder}")), key=len)
-        path = str(PurePath(homes[0] if homes else folder, PurePath(given).name))
-        # An ignored file is not listed, and must not be written over.
-        if project.read([path]):
-            raise DeclinedError(f"{path} exists already.")
-        return path
-    return None
-
 
 def _header(wanted: Definition, indent: str) -> str:
     if wanted.kind == "class":
@@ -209,18 +144,6 @@ def _example(place: Place, request: Request) -> list[str]:
     )
 
 
-def _fenced(text: str) -> str | None:
-    code, fence, _ = text.partition("\n")[2].partition(f"\n{_FENCE}")
-    return code.strip("\n") if fence else None
-
-
-def _before_driver(text: str) -> str | None:
-    """A model likes to end a file with a demonstration."""
-    return _fenced(
-        re.sub(r"\n(?:func main\(|if __name__|print\(|console\.log\()", f"\n{_FENCE}", text)
-    )
-
-
 def _block(indent: str, text: str) -> str | None:
     """The first definition, once a line has come that is no part of it."""
     lines, has_body = text.split("\n")[1:], False
@@ -228,7 +151,7 @@ def _block(indent: str, text: str) -> str | None:
         is_outer = line.strip() and len(indent_of(line)) <= len(indent)
         if is_outer and line.lstrip()[0] == "}":
             return "\n".join(lines[: number + 1]) if number + 1 < len(lines) else None
-        if line.startswith(_FENCE) or (is_outer and has_body and line.lstrip()[0] not in ")]"):
+        if line.startswith(FENCE) or (is_outer and has_body and line.lstrip()[0] not in ")]"):
             return "\n".join(lines[:number]).rstrip()
         has_body = has_body or bool(line.strip() and not is_outer)
     return None

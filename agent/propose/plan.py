@@ -11,11 +11,13 @@ from typing import Protocol
 
 from daft_agent.diff import File, Files
 from daft_agent.errors import DaftError, DeclinedError, blamed_on
+from daft_agent.guard.intent import Intent
 from daft_agent.locate.clues import Clues
 from daft_agent.locate.places import Place, split_file
 from daft_agent.plugins import is_ours
 from daft_agent.proposal import Proposal
 from daft_agent.propose.additions import Additions, Ending
+from daft_agent.propose.new_file import NewFile, new_path
 from daft_agent.refactor.calls import broken_calls, count_calls
 from daft_agent.refactor.defaults import without_mutable_defaults
 from daft_agent.refactor.imports import Imports, with_import
@@ -34,8 +36,9 @@ from daft_agent.runtime import AnyRuntime, Report
 _PLACES_SEARCHED = 12
 _NEAR = 3.0
 """A place that scores this far below the best is not what the request is about."""
-_MAX_CALLS = 12
-_TRIES_A_CALL = 6
+_MAX_CALLS, _MAX_LISTED = 12, 3
+_TRIES = 6
+"""Candidates for each edit that follows from the first."""
 
 Screen = Callable[[Iterable[Proposal]], Iterator[Proposal]]
 
@@ -71,18 +74,22 @@ class Plan:
             self.report(str(error))
 
     def _proposals(self, places: list[Place]) -> Iterator[Proposal]:
+        project, request = self.project, self._request
+        if renamed := rename(project, request, places):
+            return self.screen([self._proposal(renamed)])
+        if path := new_path(project, request):
+            added = NewFile(project, request, self._imports, self._write).edits(path, places)
+        elif (
+            found := Additions(project, request, self._imports, self._write).edits(places)
+        ) is not None:
+            added = filter(None, (self._with_user(each, places) for each in found))
+        else:
+            return self._changes(places) if places else iter(())
+        return self.screen(self._proposal(each, self.open_model().runtime.name) for each in added)
+
+    def _changes(self, places: list[Place]) -> Iterator[Proposal]:
+        """Edits of the code that is there."""
         request = self._request
-        if renamed := rename(self.project, request, places):
-            yield from self.screen([self._proposal(renamed)])
-            return
-        additions = Additions(self.project, request, self.clues, self._imports, self._write)
-        if (added := additions.edits(places)) is not None:
-            yield from self.screen(
-                self._proposal(each, self.open_model().runtime.name) for each in added
-            )
-            return
-        if not places:
-            return
         constant = new_constant(self.project, request, places[0])
         if constant:
             places = sorted(
@@ -164,47 +171,71 @@ class Plan:
             files[path] = with_import(path, files[path], statement)
         return files | {home: with_constant(constant, home, self._current(home, files))}
 
+    def _with_user(self, after: Files, places: list[Place]) -> Files | None:
+        """With a call of the new function, where the request asks for one."""
+        wanted = self._request.definition
+        user = next((each for each in places if each.name == self._request.user), None)
+        if not (wanted and user and (place := self._as_edited(user, after))):
+            return after
+        imports = Imports(
+            Project(self.project.repo, {**self.project.unsaved, **after}), [wanted.name]
+        )
+        edits = self._follow_ups(place, f"Call {wanted.name} in {user.name}.", imports)
+        uses = place.file.data.count(wanted.name.encode())
+        calling = (
+            each
+            for each in islice(edits, _TRIES)
+            if each[place.path].data.count(wanted.name.encode()) > uses
+        )
+        return next(({**after, **each} for each in calling), None)
+
     def _with_other_places(self, after: Files, places: list[Place]) -> Files | None:
-        """ "In load and save, …" is one request for two functions."""
-        listed = [
-            place
-            for place in places
-            if place.symbol and self._request.lists(place.name, [each.name for each in places])
-        ]
-        unique = {place.name: place for place in reversed(listed)}.values()
-        for place in list(unique)[::-1][: max(self.expected_files, 3)]:
-            file = self._current(place.path, after)
-            same = [each for each in split_file(place.path, file) if each.text == place.text]
-            if same:
-                if (edit := next(self._follow_ups(same[0], self.clues.instruction), None)) is None:
+        """A request that lists several functions is for each of them."""
+        names = [each.name for each in places if each.symbol]
+        listed = [name for name in dict.fromkeys(names) if self._request.lists(name, names)]
+        if self.clues.failure or Intent(self.clues.instruction).fault:
+            return after
+        for name in listed[: max(self.expected_files, _MAX_LISTED)]:
+            if place := self._as_edited(next(each for each in places if each.name == name), after):
+                edit = next(self._follow_ups(place, self.clues.instruction, self._imports), None)
+                if edit is None:
                     return None
                 after = {**after, **edit}
         return after
 
+    def _as_edited(self, place: Place, after: Files) -> Place | None:
+        """The place in the edited file. None if the edit has changed it."""
+        found = split_file(place.path, self._current(place.path, after))
+        return next((each for each in found if each.text == place.text), None)
+
     def _with_callers(self, after: Files) -> Files | None:
         before = self.project.read(after)
         broken = broken_calls(self.project, before, after)
+        if broken and self.clues.failure and not self._request.parameter:
+            return None  # a search for a bug meets many such edits, and none is worth the time
         if len(broken) > _MAX_CALLS:
             self.report(f"A candidate would break {len(broken)} calls, so it is dropped.")
             return None
         while broken:
             path, file, lines, signature = broken[0]
-            text = f"Update this call, to match {signature}."
+            text, calls = (
+                f"Update this call, to match {signature}.",
+                count_calls(path, file, signature),
+            )
             for edit in islice(
-                self._follow_ups(Place(path, file, lines), text, self.clues.title), _TRIES_A_CALL
+                self._follow_ups(Place(path, file, lines), text, self._imports), _TRIES
             ):
                 left = broken_calls(self.project, before, {**after, **edit})
-                if len(left) < len(broken) and count_calls(
-                    path, edit[path], signature
-                ) == count_calls(path, file, signature):
+                if len(left) < len(broken) and count_calls(path, edit[path], signature) == calls:
                     after, broken = {**after, **edit}, left
                     break
             else:
                 return None
         return after
 
-    def _follow_ups(self, place: Place, text: str, context: str = "") -> Iterator[Files]:
-        found = self._search([place], Clues(text, context=context), self._imports)
+    def _follow_ups(self, place: Place, text: str, imports: Imports) -> Iterator[Files]:
+        context = self.clues.title if text != self.clues.instruction else ""
+        found = self._search([place], Clues(text, context=context), imports)
         return (each.after for each in self.screen(found))
 
     def _current(self, path: str, after: Files) -> File:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from daft_agent.budget import Budget
@@ -39,6 +39,8 @@ class LocalModel:
     lora: Lora | None
     budget: Budget
     report: Report
+    _reader: list[object] = field(default_factory=list)
+    """Holds the search whose prompt the runtime has."""
 
     def proposals(self, places: list[Place], clues: Clues, imports: Imports) -> Iterator[Proposal]:
         if self.runtime.window < _MIN_WINDOW:
@@ -47,7 +49,15 @@ class LocalModel:
             )
         intent, tested = Intent(clues.instruction), bool(clues.failure)
         proposer = _Proposer(
-            self.runtime, self.lora, clues, intent, self.budget, self.report, tested, imports
+            self.runtime,
+            self.lora,
+            clues,
+            intent,
+            self.budget,
+            self.report,
+            tested,
+            imports,
+            self._reader,
         )
         return proposer.proposals(places)
 
@@ -65,6 +75,7 @@ class _Proposer:
     report: Report
     tested: bool
     imports: Imports
+    reader: list[object]
 
     def proposals(self, places: list[Place]) -> Iterator[Proposal]:
         """Likeliest first, until the budget is spent."""
@@ -99,7 +110,7 @@ class _Proposer:
         def is_late() -> bool:
             return self.budget.left <= seconds_to_leave
 
-        for attempt in self._attempts(shown, is_late):
+        for attempt in self._undisturbed(lambda: self._attempts(shown, is_late)):
             if self.budget.spent >= reported + _REPORT_SECONDS:
                 reported = self.budget.spent
                 self.report(f"Searching {shown[0].title}")
@@ -115,6 +126,17 @@ class _Proposer:
                     lora=self.lora.name if self.lora else None,
                 )
             if is_late():
+                return
+
+    def _undisturbed(self, start: Callable[[], Attempts]) -> Attempts:
+        """Starts again when the search for a caller's edit has pushed our prompt out."""
+        while True:
+            self.reader[:] = [self]
+            for attempt in start():
+                yield attempt
+                if self.reader[0] is not self:
+                    break
+            else:
                 return
 
     def _attempts(self, shown: list[Excerpt], is_late: Callable[[], bool]) -> Attempts:

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Iterator
+import sys
 from io import TextIOWrapper
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from daft_agent import paths as kinds
 from daft_agent.diff import File, Files, to_bytes
@@ -19,7 +19,8 @@ from daft_agent.locate.places import Place
 from daft_agent.refactor.lines import spliced
 from daft_agent.refactor.project import Project
 from daft_agent.refactor.request import Request
-from daft_agent.syntax import CLASSES, ancestors, is_function, language, nodes_spelling, text_of
+from daft_agent.refactor.uses import Use, uses_in
+from daft_agent.syntax import ancestors, language, text_of
 from daft_agent.words import identifiers
 
 if TYPE_CHECKING:
@@ -30,91 +31,19 @@ _BUILT_IN_MEMBERS = {
     *(name for kind in (str, list, dict, set, TextIOWrapper, PurePath) for name in dir(kind)),
     "push", "length", "map", "filter", "size", "has", "then", "len", "toString", "String", "Error",
 }  # fmt: skip
-_MEMBER_FIELDS = ("attribute", "property", "field")
-_BINDING_FIELDS = ("left", "name", "declarator", "pattern")
-_CALLS = ("call", "call_expression", "method_invocation", "macro_invocation")
-_PATTERNS = ("pattern_list", "tuple_pattern", "expression_list", "as_pattern_target")
 
 
-class Use(NamedTuple):
-    path: str
-    node: Node
-    span: tuple[int, int]
-    role: Literal["name", "member", "keyword", "text"]
-
-    @property
-    def function(self) -> Node | None:
-        """The outermost function that it is inside of. A function's own name is not."""
-        around = filter(is_function, ancestors(self.node))
-        inside = [each for each in around if not self.is_name_of(each)]
-        return inside[-1] if inside else None
-
-    @property
-    def owner(self) -> Node | None:
-        around = (each for each in ancestors(self.node) if each.type in CLASSES)
-        return next((each for each in around if not self.is_name_of(each)), None)
-
-    def is_name_of(self, node: Node) -> bool:
-        child: Node | None = node
-        while child and child != self.node:
-            child = child.child_by_field_name("name") or child.child_by_field_name("declarator")
-        return child is not None
-
-    @property
-    def is_parameter(self) -> bool:
-        parent = self.node.parent
-        if parent is None or "parameter" not in parent.type:
-            return False
-        return self.node not in map(parent.child_by_field_name, ("value", "type"))
-
-    @property
-    def is_binding(self) -> bool:
-        node, parent = self.node, self.node.parent
-        if self.role == "member" and parent:
-            node, parent = parent, parent.parent
-        while parent and parent.type in _PATTERNS:
-            node, parent = parent, parent.parent
-        if self.role in ("keyword", "text") or parent is None or self.import_line:
-            return False
-        is_use = parent.type in _CALLS or re.search("binary|_operator|generic_|scoped", parent.type)
-        is_target = node in map(parent.child_by_field_name, (*_BINDING_FIELDS, "alias"))
-        return self.is_parameter or (is_target and not is_use)
-
-    @property
-    def import_line(self) -> str:
-        statements = (each for each in ancestors(self.node) if re.match("import|use_", each.type))
-        return " ".join(map(text_of, statements))
-
-    @property
-    def receiver(self) -> str:
-        """The last word before the dot."""
-        first = self.node.parent and self.node.parent.named_child(0)
-        return "".join(identifiers(text_of(first))[-1:]) if first else ""
-
-
-def rename(project: Project, request: Request, places: list[Place]) -> Files | None:
-    """The changed files. None if the request names nothing that the code defines."""
-    words, new = request.renaming or ([], "")
-    for old in words:
-        uses = [use for each in project.holding(old).items() for use in _uses(*each, old)]
-        if binding := _meant(uses, request, places):
-            return _Renaming(project, request, old, new, binding).files(uses)
-    return None
-
-
-def _uses(path: str, file: File, name: str) -> Iterator[Use]:
-    for node, span in nodes_spelling(path, file.data, to_bytes(name)):
-        parent = node.parent
-        if parent is None or "identifier" not in node.type:
-            yield Use(path, node, span, "text")
-        elif parent.type == "keyword_argument" and parent.named_child(0) == node:
-            yield Use(path, node, span, "keyword")
-        else:
-            is_member = node in map(parent.child_by_field_name, _MEMBER_FIELDS) or (
-                parent.type == "method_invocation" and node.start_byte > parent.start_byte
-                and node == parent.child_by_field_name("name")
-            )  # fmt: skip
-            yield Use(path, node, span, "member" if is_member else "name")
+def rename(project: Project, request: Request, places: list[Place]) -> Files:
+    """The changed files. None, if the request names nothing that the code defines."""
+    changed: dict[str, File] = {}
+    for words, new in request.renamings:
+        now = Project(project.repo, {**project.unsaved, **changed})
+        for old in words:
+            uses = [use for each in now.holding(old).items() for use in uses_in(*each, old)]
+            if binding := _meant(uses, request, places):
+                changed |= _Renaming(now, request, old, new, binding).files(uses)
+                break
+    return changed
 
 
 def _meant(uses: list[Use], request: Request, places: list[Place]) -> Use | None:
@@ -177,7 +106,8 @@ class _Renaming:
     def _member(self, uses: list[Use]) -> list[Use]:
         owner = _name_of(self._meant.owner)
         is_member = [
-            use for use in uses if use.role == "member" or use.node.type == "field_identifier"
+            use for use in uses if use.node.type == "field_identifier"
+            or (use.role == "member" and not self._is_standard_module(use))
             or (use.role == "name" and use.owner and not self._is_shadowed(use, uses)
                 and (not use.function or _family(use.path) in ("java", "c")))
         ]  # fmt: skip
@@ -221,6 +151,10 @@ class _Renaming:
 
         return list(filter(is_ours, uses))
 
+    def _is_standard_module(self, use: Use) -> bool:
+        is_imported = b"import %s" % to_bytes(use.receiver) in self._holders[use.path].data
+        return is_imported and use.receiver in sys.stdlib_module_names
+
     def _imports_ours(self, use: Use, others: set[str]) -> bool:
         words = set(identifiers(use.import_line))
         is_relative = re.search(r"from [\"']?\.", use.import_line)
@@ -230,7 +164,9 @@ class _Renaming:
 
     def _is_our_module(self, use: Use, others: set[str]) -> bool:
         text = self._holders[use.path].data.decode(errors="replace")
-        alias = rf"(?m)^\s*(?:import|from) .*\b{re.escape(use.receiver)}\b.*|^\t\".*"
+        alias = (
+            rf"(?m)^\s*(?:import|from) .*\b{re.escape(use.receiver)}\b.*|^\t\".*|.*= require\(.*"
+        )
         lines = " ".join(re.findall(alias, text))
         words = set(identifiers(lines))
         is_imported = use.receiver in words and words & self._project.modules
@@ -282,7 +218,7 @@ class _Renaming:
     def _check_free(self, chosen: list[Use], function: Node | None) -> None:
         roles = {use.role for use in chosen if use.is_binding}
         for path in {use.path for use in chosen if use.role in roles}:
-            for use in _uses(path, self._holders[path], self._new):
+            for use in uses_in(path, self._holders[path], self._new):
                 is_near = function is None or (
                     path == self._meant.path and use.span[0] in range(*function.byte_range)
                 )

@@ -10,7 +10,9 @@ LITERAL = (
     r"(?<![\w.'\"])(?:\"[^\"\n]*\"|'[^'\n]*'|-?\d[\d_]*(?:\.\d+)?|[Tt]rue|[Ff]alse)(?!\w|\.\d)"
 )
 _NAME = r"[^\W\d]\w*"
-_ADDING = r"(?i:\b(?:add|writ|implement|creat|giv|need|defin|introduc|new\b|want|provid))"
+_ADDING = (
+    r"(?i:\b(?:add|write|implement|create|give|need|define|introduce|new|want|provide)s?\b(?!\())"
+)
 _KIND = r"(?i:function|method|helper|property|class|exception|func)"
 _PARAMETER = r"(?i:param(?:eter)?|arg(?:ument)?|kwarg|option|flag)"
 _FILLER = STOP_WORDS - {"add", "get"} | {
@@ -18,23 +20,32 @@ _FILLER = STOP_WORDS - {"add", "get"} | {
     "named", "parameter", "poor", "property", "rename", "renamed", "variable", "local", "please",
     "keyword", "optional", "required", "boolean", "extra", "another", "static", "private", "public",
     "everywhere", "change", "update", "needs", "small", "simple", "utility", "second", "third",
-    "bad", "confusing",
+    "bad", "confusing", "async", "docstring", "docstrings",
 }  # fmt: skip
-_RENAMING = re.compile(
-    r"(?i:\brenam\w*|\b(?:change|update) the name\b|\bbe (?=called|named)|\b(?=call it\b))"
-    rf".*?(?:\b(?:to|as|into|called|named|call it)\b|->|=>|→) *(?:just )?(?:{_NAME}\.)?({_NAME})"
+_KINDS = {"helper": "function", "func": "function", "exception": "class"}
+_LEAD = r"(?: \w+)??(?: an?)?(?: new| small| static| private| public| simple)?"
+_DEFINITIONS = (
+    rf"{_LEAD}(?: helper)? (?P<kind>{_KIND}),? (?:called |named )?(?:\w+\.)?(?P<name>{_NAME})",
+    rf"{_LEAD} (?:\w+\.)?(?P<name>{_NAME})(?:\([^()]*\))? (?P<kind>{_KIND})\b",
+    rf" (?:an? )?(?:\w+\.)?(?P<name>{_NAME}(?=\()|\w*[a-z][_A-Z\d]\w+(?=,| (?:on|to|that|which)))"
+    r"(?P<kind>)",
 )
+_OLD_TO_NEW = rf"(?:\b(?:to|as|into)\b|->|=>|→) *(?:just )?(?:{_NAME}\.)?({_NAME})"
+_RENAMING = re.compile(
+    rf"(?i:\brename (?![(=])|\b(?:change|update) the name\b|\bbe renamed\b).*?{_OLD_TO_NEW}"
+    # "It should be called twice" gives no name.
+    rf"|\b(?:be named|(?:be called|call it)(?= \w+[_A-Z]\w)) ({_NAME})"
+)
+_MALFUNCTION = r"\b(?:crash|fail|break|does ?n.t|does not|cannot|can't)"
 _CONDITION = re.compile(
-    r"(?i)\b(?:if|when|unless|whenever|only|add|by \d|remove|crash\w*|raises)\b"
+    r"(?i)\b(?:if|when|unless|whenever|only|add|by \d+|remove|crash\w*"
+    r"|raises|returns|gives|prints|shows)\b"
 )
 _SETTING = re.compile(
     r"(?i)\b(?:chang|set|bump|rais|lower|increas|decreas|reduc|updat|make\b|switch|use\b|should"
     r"|turn)"
 )
-_OLD_VALUE = re.compile(
-    r"(?i)(?:\bfrom|\bnot|instead of|rather than|currently|\b(?:is|was|gives|returns|prints"
-    r"|shows)) $"
-)
+_OLD_VALUE = re.compile(r"(?i)\b(?:from|not|instead of|rather than|currently|is|was) $")
 _UNIT = re.compile(r"(?i) ?(?:%|(?:min\w*|hours?|days?|weeks?|ms|milli\w*|[kmg]i?b?|percent)\b)")
 
 
@@ -55,18 +66,22 @@ class Request:
         return list(re.finditer(LITERAL, self._plain))
 
     @cached_property
-    def renaming(self) -> tuple[list[str], str] | None:
-        """The words that may be the old name, likeliest first, and the new name."""
+    def renamings(self) -> list[tuple[list[str], str]]:
+        """For each, the words that may be the old name, likeliest first, and the new name."""
         plain = re.sub(rf"[\"']({_NAME})[\"']", r"\1", self._plain)
         found = _RENAMING.search(plain)
-        if not found or found[1] in _FILLER or re.match(r"\.\w|/", plain[found.end() :]):
-            return None
-        before = re.sub(r"(?i)name of", "", plain[: found.start(1)])
-        before = re.sub(
-            rf"\b(?:[Ii]n|[Ii]nside|[Ww]ithin|of|on|from) (?:the )?(?:{_KIND} )?[\w./]+", "", before
-        )
-        words = [name for name in identifiers(before) if name.lower() not in _FILLER]
-        return (words[::-1], found[1]) if words else None
+        if found is None or self.says(_MALFUNCTION):
+            return []
+        new, rest = found[1] or found[2], plain[found.end() :]
+        before = plain[: found.end() - len(new)].replace("name of", "")
+        scope = rf"(?i:\b(?:in|inside|within|of|on|from) (?:the )?(?:{_KIND} )?[\w./]+)"
+        words = [
+            each for each in identifiers(re.sub(scope, "", before)) if each.lower() not in _FILLER
+        ]
+        if not words or new in _FILLER or re.match(r"\.\w|/", rest):
+            return []
+        further = re.findall(rf"(?:,|\band) (?:rename )?({_NAME}) {_OLD_TO_NEW}", rest)
+        return [(words[::-1], new), *(([old], name) for old, name in further if old not in _FILLER)]
 
     @cached_property
     def new_paths(self) -> list[str]:
@@ -95,29 +110,20 @@ class Request:
     @cached_property
     def definition(self) -> Definition | None:
         """A function or class to add. It may turn out to exist already."""
-        asked = re.search(_ADDING + r"\w*", self._plain)
-        if not asked:
-            return None
-        lead = r"(?: \w+)??(?: an?)?(?: new| small| static| private| public| simple)?"
-        for pattern in (
-            rf"{lead}(?: helper)? (?P<kind>{_KIND}),? (?:called "
-            rf"|named )?(?:\w+\.)?(?P<name>{_NAME})",
-            rf"{lead} (?:\w+\.)?(?P<name>{_NAME})(?:\([^()]*\))? (?P<kind>{_KIND})\b",
-            rf" (?:an? )?(?:\w+\.)?(?P<name>{_NAME}(?=\()|\w*[a-z][_A-Z\d]\w+(?=,| (?:on|to|that"
-            rf"|which)))"
-            r"(?P<kind>)",
-        ):
-            found = re.match(pattern, self._plain[asked.end() :])
-            listed = found and re.search(rf"\b{found['name']}\(([^()]*)\)", self._plain)
-            if (
-                found
-                and (listed or found["name"].lower() not in _FILLER)
-                and not found["name"].isupper()
-            ):
-                kinds = {"helper": "function", "func": "function", "exception": "class"}
-                kind = kinds.get(found["kind"].lower(), found["kind"].lower())
-                return Definition(found["name"], kind, listed[1] if listed else None)
+        asked = re.search(_ADDING, self._plain)
+        for pattern in _DEFINITIONS:
+            if found := asked and re.match(pattern, self._plain[asked.end() :]):
+                name, kind = found["name"], found["kind"].lower()
+                listed = re.search(rf"\b{name}\(([^()]*)\)", self._plain)
+                is_prose = name.lower() in _FILLER or re.fullmatch("[a-z]{3,}ing", name)
+                if (listed or not is_prose) and not name.isupper():
+                    return Definition(name, _KINDS.get(kind, kind), listed[1] if listed else None)
         return None
+
+    @cached_property
+    def user(self) -> str | None:
+        """The function that is to use what is added."""
+        return self._first_name(rf"\b(?:use|call) it (?:in|from) (?:the )?(?:\w+\.)?({_NAME})")
 
     @cached_property
     def constants(self) -> list[str]:

@@ -18,7 +18,7 @@ from daft_agent.syntax import language
 from daft_agent.words import identifiers, name_terms
 
 _PLACES = 60
-_LEAD = 0.5
+_LEAD, _NEAR = 0.5, 3.0
 _LABEL = re.compile(r"([\w-]+)[\"']?(?:: ?[\w\[\]|., ]+?)? *:?[=:] *$")
 _WHOLE_VALUE = re.compile(r"\s*(?:[,;)}\]]|$)")
 _DECLARATIONS = {
@@ -61,12 +61,14 @@ def change_value(request: Request, places: list[Place]) -> Files | None:
         return None
     old = {each[0].strip("\"'") for each in request.literals if each[0] != new}
     spoken = [word.lower() for word in identifiers(request.text)]
-    scored = [
-        (fit + 2 * bool(old) + (spot.place.score - places[0].score) / 4, spot)
-        for spot in _spots(places[:_PLACES])
-        if _kind(spot.found[0]) == _kind(new) and (not old or spot.found[0].strip("\"'") in old)
-        if (fit := _fit(spot.label, spoken)) >= 0.5 or old
-    ]
+    scored = []
+    for spot in _spots(places[:_PLACES]):
+        fit, behind = _fit(spot.label, spoken), places[0].score - spot.place.score
+        is_alike = _kind(spot.found[0]) == _kind(new) and (
+            not old or spot.found[0].strip("\"'") in old
+        )
+        if is_alike and (fit > 0.5 or (old and behind < _NEAR)):
+            scored.append((fit - behind / 4, spot))
     scored.sort(key=lambda each: -each[0])
     if not scored or (len(scored) > 1 and scored[0][0] - scored[1][0] < _LEAD):
         return None
@@ -143,6 +145,7 @@ def _fit(label: str, spoken: list[str]) -> float:
     if label.lower() in spoken:
         return 2.0
     parts = name_terms(label)[:-1] or name_terms(label)
+    parts = tuple(part for part in parts if part != "default" or part in spoken)
     joined = "".join(spoken)
     found = sum(
         part in joined if len(part) > 3 else any(each.startswith(part) for each in spoken)

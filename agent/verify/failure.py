@@ -8,7 +8,7 @@ _MAX_LINE = 200
 _ASSERTION_LINES = 5
 _PYTEST_FAILED = re.compile(r"^(?:FAILED|ERROR) (\S+?::.+?)(?: - .*)?$", re.MULTILINE)
 _PYTEST_COMMAND = re.compile(
-    r"(?:\w+=\S* )*(?:\S*python[\d.]* -m |\w+ run )?\S*pytest(?: [^;&|<>`$()\n]*)?"
+    r"(?:\w+=[\w./:-]* )*(?:\S*python[\d.]* -m |\w+ run )?\S*pytest(?: [^;&|<>`$()\n]*)?"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ASSERTION = re.compile(r"\s*(?:>\s+)?((?:self\.|console\.)?(?:assert|expect\().*)")
@@ -41,11 +41,10 @@ def summarise(output: str, source: str = "") -> str:
     lines = [line.rstrip() for line in _COLOUR.sub("", output).split("\n") if line.strip()]
     # pytest prints the whole test, and marks the line that failed.
     marked = [line for line in lines if line.startswith(">")]
-    assertion = _assertion(
-        lines[lines.index(marked[0]) :]
-        if marked and _ASSERTION.match(marked[0])
-        else marked or lines
-    ) or _assertion(source.split("\n") if _ASSERTION.match(source) else [])
+    is_marked = marked and _ASSERTION.match(marked[0])
+    assertion = _assertion(lines[lines.index(marked[0]) :] if is_marked else marked or lines)
+    if not assertion and _ASSERTION.match(source):
+        assertion = _assertion(source.split("\n"))
     errors = [found[found.lastindex or 0] for line in lines if (found := _EXPLANATION.match(line))]
     chosen = assertion + (errors[:1] if marked else errors[-1:])
     return "\n".join(line.strip()[:_MAX_LINE] for line in chosen or lines[-3:])
@@ -76,7 +75,7 @@ def only_tests(command: str, tests: Sequence[str]) -> str:
     kept = [
         word
         for word, previous in zip(words, ["", *words], strict=False)
-        if previous in ("-k", "-m", "-c", "--rootdir") or not _selects(word, targets)
+        if previous in ("-k", "-m", "-c", "--rootdir", "--deselect") or not _selects(word, targets)
     ]
     variables = "env " * ("=" in words[0])
     return variables + shlex.join([*kept, "--maxfail=0", "--tb=no", "--assert=plain", *tests])

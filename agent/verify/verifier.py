@@ -219,8 +219,10 @@ class Verifier:
             for hunk in change.hunks
             for block in hunk.blocks()
         ]
-        if len(parts) > _MAX_PARTS or any(
-            change.old_path != change.new_path for change in patch.files
+        if (
+            proposal.is_whole
+            or len(parts) > _MAX_PARTS
+            or any(change.old_path != change.new_path for change in patch.files)
         ):
             return proposal
         for part in parts[::-1]:
