@@ -41,6 +41,8 @@ class Bench:
     def __init__(self, folder: Path) -> None:
         self.folder, self.root, self.chance = folder, folder / "project", random.Random(0)
         self.environment = os.environ | {"FAULTS_MARK": str(folder), "TMPDIR": str(folder / "tmp")}
+        self.haste: dict[str, float] = {}
+        """Shrinks the delay while a command ends before its kill."""
         self.root.mkdir()
         (folder / "tmp").mkdir()
         (self.root / "home.py").write_text("def old_name():\n    return 1\n")
@@ -78,9 +80,11 @@ class Bench:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": self.root}
         with subprocess.Popen([PROGRAM, *args], env=self.environment | env, **quiet) as process:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(self.chance.uniform(*span))
+                process.wait(self.chance.uniform(*span) * self.haste.get(name, 1))
             process.kill()
         self.counts[name] += process.returncode < 0
+        if process.returncode >= 0:
+            self.haste[name] = self.haste.get(name, 1) * 0.98
         self.expect(f"{name} leaves no process", not psutil.wait_procs(self.children(), 2)[1])
         return process.returncode < 0
 
@@ -93,6 +97,8 @@ class Bench:
             self.counts[f"FAILED: {what}"] += 1
 
     def apply_and_undo(self, kills: int) -> None:
+        self.run(*RENAME)  # the first run also builds the index
+        self.run("undo")
         applying, renamed = self.seconds(RENAME), self.tree()
         undoing = self.seconds(["undo"])
         for name, args, seconds in (("apply", RENAME, applying), ("undo", ["undo"], undoing)):

@@ -12,6 +12,12 @@ from daft_agent.finetune.secrets import holds_secret
 from daft_agent.triple import Triple
 
 FORMAT = 1
+_KINDS: dict[str, tuple[type, str]] = {
+    "format": (int, "a whole number"),
+    "instruction": (str, "a string"),
+    "patch": (str, "a string"),
+    "files": (dict, "an object"),
+}
 
 
 def to_line(triple: Triple, **more: object) -> str:
@@ -57,6 +63,9 @@ def read_lines(stream: IO[bytes], name: str) -> Iterator[Triple]:
 
 def _triple(line: bytes) -> Triple:
     row = json.loads(line)
+    for key, (kind, name) in _KINDS.items():
+        if key in row and not isinstance(row[key], kind):
+            raise ValueError(f"its {key} is not {name}")
     if row.get("format", FORMAT) > FORMAT:
         raise ValueError(f"it has format {row['format']}, from a newer daft-agent")
     patch = read_patch(to_bytes(row["patch"]), from_git=True)

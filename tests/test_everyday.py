@@ -42,6 +42,7 @@ def changed(project, text, *replies, files=SHOP, **options):
         "Rename add_tax to with_vat",
         "rename `add_tax()` -> `with_vat`",
         "add_tax should be called with_vat",
+        "Rename\xa0\u201cadd_tax\u201d\nto with_vat",
     ],
 )
 def test_a_rename_reaches_imports_exports_callers_and_pages(project, text):

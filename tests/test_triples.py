@@ -192,6 +192,7 @@ def test_export_and_import_as_windows_saves_it(hooked, new_project):
         (lambda line: line[:-9], "line 2"),
         (lambda line: line.replace(b'"format": 1', b'"format": 9'), "newer"),
         (lambda line: line.replace(b'"LIMIT = 1', b'"OTHER = 1'), "does not match"),
+        (lambda line: line.replace(b'"format": 1', b'"format": "1"'), "not a whole number"),
         (lambda line: line.replace(b'"files"', b'"data"'), "'files' is missing"),
         (lambda line: line.decode().encode("utf-16"), "UTF-16"),
     ],

@@ -22,6 +22,7 @@ _FILLER = STOP_WORDS - {"add", "get"} | {
     "everywhere", "change", "update", "needs", "small", "simple", "utility", "second", "third",
     "bad", "confusing", "async", "docstring", "docstrings",
 }  # fmt: skip
+_TYPESET = str.maketrans("\xa0\n\u201c\u201d\u2018\u2019", "  \"\"''")
 _KINDS = {"helper": "function", "func": "function", "exception": "class"}
 _LEAD = r"(?: \w+)??(?: an?)?(?: new| small| static| private| public| simple)?"
 _DEFINITIONS = (
@@ -59,7 +60,7 @@ class Definition(NamedTuple):
 class Request:
     def __init__(self, text: str) -> None:
         self.text = text
-        self._plain = re.sub(r"`|(?<=\w)\(\)(?= (?:to|as|->)\b| ->)", "", text)
+        self._plain = re.sub(r"`|(?<=\w)\(\)(?= (?:to|as|->)\b| ->)", "", text.translate(_TYPESET))
 
     @cached_property
     def literals(self) -> list[re.Match[str]]:
