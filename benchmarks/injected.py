@@ -24,7 +24,7 @@ PACKAGES = {
     "mahmoud/boltons": "boltons/",
 }
 COMMITS = tomllib.loads(Path(__file__).with_name("everyday.toml").read_text())["commits"]
-BUGS, TESTS_GIVEN, SUITE_SECONDS = 100, 10, 40
+TESTS_GIVEN, SUITE_SECONDS = 10, 20
 
 
 def failures(folder: Path, pytest: str) -> set[str] | None:
@@ -63,6 +63,7 @@ def add_bug(
 def main() -> None:
     parser = arguments(__doc__, budget=120)
     parser.add_argument("clones", type=Path, help="holds each package as OWNER/NAME")
+    parser.add_argument("--bugs", type=int, default=100)
     parser.add_argument("--seed", default="0")
     parser.add_argument("--python", required=True, help="has pytest and the packages' dependencies")
     args = parser.parse_args()
@@ -90,7 +91,7 @@ def main() -> None:
             **row,
         }
 
-    run_all({str(n): {"number": n} for n in range(0, BUGS, args.every)}, attempt, args.out)
+    run_all({str(n): {"number": n} for n in range(0, args.bugs, args.every)}, attempt, args.out)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,16 @@
 """After a fault, the next command recovers or names the cause."""
 
 import json
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from conftest import BIN, SMALL_MODEL, assert_one_line_error, reply_of, triples_of
 from shop import FILES
+
+from daft_agent.adapters.runtimes import quantise
 
 RENAME = ["fix", "Rename page_count to count_pages", "--yes"]
 
@@ -65,3 +70,9 @@ def test_the_copy_of_a_killed_fix_is_removed_by_the_next(project, tmp_path):
     assert list(temporary.iterdir())
     project.daft("fix", "x", "--test", "true", TMPDIR=str(temporary))
     assert not list(temporary.iterdir())
+
+
+def test_the_quantiser_ends_with_its_parent(tmp_path):
+    os.mkfifo(source := tmp_path / "never-written")
+    command = [sys.executable, "-m", quantise.__name__, source, tmp_path / "out", "Q8_0"]
+    assert subprocess.run(command, input=b"", timeout=30).returncode == 1
