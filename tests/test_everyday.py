@@ -260,3 +260,14 @@ def test_a_request_for_two_functions_changes_both(project):
     replies = [(text[:9], text.replace("n\n", "n * 2\n") + "```") for text in files.values()]
     found = changed(project, "Double the result of first and second", *replies, files=files)
     assert found == {"a.py": ["return n * 2"], "b.py": ["return -n * 2"]}
+
+
+@pytest.mark.parametrize(
+    "reply", ["import os\n\n\ndef half(n):\n    return n", "def other(n):\n    return n"]
+)
+def test_no_issue_is_answered_by_an_unused_import_or_a_lost_function(project, reply):
+    files = {"a.py": "def half(n):\n    return n\n"}
+    assert (
+        changed(project, "half is off\n" + "So it goes. " * 40, ("", f"{reply}\n```"), files=files)
+        is None
+    )

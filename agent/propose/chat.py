@@ -77,7 +77,8 @@ class ChatModel:
         failure = f"\nThis test fails:\n{clues.failure}" * bool(clues.failure)
         text = narrow(f"{clues.instruction}\n{clues.context}".strip(), code, _count, _TEXT_TOKENS)
         # What a request needs may be in any of several files, so only one alone is held to it.
-        request, feedback = Request(clues.request if len(shown) == 1 else ""), ""
+        request = None if clues.failure else Request(clues.request if len(shown) == 1 else "")
+        feedback = ""
         sieves = {path: Sieve(each, intent, imports, request) for path, each in shown.items()}
         for temperature in _TEMPERATURES:
             self.report(f"Asking about {', '.join(each.title for each in shown.values())}")

@@ -17,19 +17,28 @@ _ADDING = r"\b(?:add|write|implement|handle|return|raise|accept|check)\b"
 _RESHAPING = r"remov|delet|drop|renam|inlin|merg"
 
 
-def is_credible(request: Request, old: str, new: str, needs: tuple[str, ...] = ()) -> bool:
-    """`needs` are names that the new code has to use."""
-    words = identifiers(new)
+def is_credible(request: Request, old: str, new: str) -> bool:
+    """For a long issue the request is empty, and only what no issue would ask for is refused."""
+    words, old_lines, new_lines = identifiers(new), set(old.split("\n")), set(new.split("\n"))
     raised = re.findall(r"\b(?:[Rr]aise|[Tt]hrow) (?:an? )?`?([A-Z]\w+)", request.text)
-    if not all(name in words for name in (*needs, *raised)):
+    if not all(name in words for name in raised):
         return False
-    if not request.text or request.says(_RESHAPING):
+    if request.says(_RESHAPING):
         return True
-    if set(new.split("\n")) < set(old.split("\n")) and request.says(_ADDING):
-        return False
     had, has = _SIGNATURE.findall(old), _SIGNATURE.findall(new)
     before, after = (Counter(name for name, _ in each) for each in (had, has))
-    if before - after or (after - before and not may_define(request)):
+    only_imports = all(re.match(r"import |from |$", line) for line in old_lines ^ new_lines)
+    if before - after or (
+        only_imports
+        and old_lines != new_lines
+        and not request.says("import|export|defined|NameError")
+    ):
+        return False
+    if not request.text:
+        return True
+    if (new_lines < old_lines and request.says(_ADDING)) or (
+        after - before and not may_define(request)
+    ):
         return False
     lost, gained = _parameters(had) - _parameters(has), _parameters(has) - _parameters(had)
     if (name := request.parameter) and name not in identifiers(old):

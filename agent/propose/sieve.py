@@ -33,8 +33,9 @@ _Fault = tuple[type | None, str]
 
 class Sieve:
     def __init__(
-        self, excerpt: Excerpt, intent: Intent, imports: Imports, request: Request
+        self, excerpt: Excerpt, intent: Intent, imports: Imports, request: Request | None
     ) -> None:
+        """`request` is None where a test decides what is credible."""
         self._imports, self._request = imports, request
         self._excerpt, self._intent, self._path = excerpt, intent, excerpt.path
         self._tried: set[int] = set()
@@ -53,8 +54,10 @@ class Sieve:
         is_garbled = any("\ufffd" in line for lines in changes.values() for line in lines)
         if is_garbled and "\ufffd" not in self._excerpt.text:
             return None
-        text, needs = self._excerpt.text_after(changes), self._imports.promised
-        if not is_credible(self._request, self._excerpt.text, text, needs):
+        text = self._excerpt.text_after(changes)
+        if not all(name in text for name in self._imports.promised):
+            return None
+        if self._request and not is_credible(self._request, self._excerpt.text, text):
             return None
         if len(_CUT_OFF.findall(text)) > len(_CUT_OFF.findall(self._excerpt.text)):
             return None

@@ -159,7 +159,7 @@ class _Proposer:
         yield from late
 
     def _sieve(self, excerpt: Excerpt) -> Sieve:
-        request = Request("" if self.tested else self.clues.request)
+        request = None if self.tested else Request(self.clues.request)
         return Sieve(excerpt, self.intent, self.imports, request)
 
     def _request(self, excerpt: Excerpt) -> tuple[str, str]:

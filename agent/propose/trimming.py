@@ -14,11 +14,11 @@ _RETURN_TYPE = re.compile(r"\) *->.*:$")
 
 
 def trimmed(
-    changes: Changes, excerpt: Excerpt, request: Request, promised: tuple[str, ...]
+    changes: Changes, excerpt: Excerpt, request: Request | None, promised: tuple[str, ...]
 ) -> Changes:
     for name in promised:
         changes = {number: _without_definition(name, lines) for number, lines in changes.items()}
-    if not request.text:
+    if not (request and request.text):
         return changes
     last = excerpt.span[-1]
     if last in changes and excerpt.shown[-1][:1].isspace() and not may_define(request):
