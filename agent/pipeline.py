@@ -117,7 +117,7 @@ def repair(
 
         proposals = propose(clues, places)
         if verifier:
-            proposals = in_rounds(verifier, proposals, clues, propose)
+            proposals = in_rounds(verifier, proposals, clues, propose, report)
         yield Repair(approved(repo, proposals), places, budget, verifier)
 
 

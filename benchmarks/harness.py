@@ -60,7 +60,7 @@ def timed(command: list[str], folder: Path) -> Row:
         process.returncode = os.waitstatus_to_exitcode(status)
         seconds = time.monotonic() - started
         output.seek(0)
-        printed = output.read()
+        printed = output.read(2**20)
     reply = json.loads(printed) if printed.startswith(b'{"patch"') else {}
     peak = usage.ru_maxrss >> 10
     return {"status": process.returncode, "seconds": seconds, "peak_mib": peak, **reply}

@@ -9,6 +9,7 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from editors import PROGRAM, Client
@@ -47,7 +48,9 @@ def build(folder: Path, scale: int) -> list[str]:
 
 
 def measure(folder: Path, scale: int) -> Iterator[Cell]:
-    paths = build(folder, scale)
+    # A command's peak memory counts that of the process that starts it.
+    with ProcessPoolExecutor(1) as builder:
+        paths = builder.submit(build, folder, scale).result()
     prose = re.findall(r"[A-Za-z_]+", "".join((folder / path).read_text() for path in paths[:20]))
     issue = "add_up is wrong\n" + " ".join(prose)[: ISSUE_CHARACTERS * scale]
 
@@ -86,7 +89,7 @@ def measure(folder: Path, scale: int) -> Iterator[Cell]:
     yield from plain("mine")
     yield cell("`triples import`", "triples", "import", ".git/in")
     yield from plain(
-        "triples list", "triples show 1", "triples export", "status", "lora list", "refit"
+        "triples list", "triples show 9", "triples export", "status", "lora list", "refit"
     )
     yield cell("`eval --tasks 2`, 135M", "eval", "--tasks", "2", "--model", MODEL)
     yield cell("`train --minutes 0.1`, 135M", "train", "--minutes", "0.1", "--model", MODEL)

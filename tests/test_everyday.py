@@ -271,3 +271,9 @@ def test_no_issue_is_answered_by_an_unused_import_or_a_lost_function(project, re
         changed(project, "half is off\n" + "So it goes. " * 40, ("", f"{reply}\n```"), files=files)
         is None
     )
+
+
+def test_a_constant_is_not_put_inside_another(project):
+    files = {"a.py": 'NAMES = ", ".join(\n    "ab"\n)\n\n\ndef size():\n    return 7\n'}
+    found = changed(project, "Add SIZE = 7 and use it in size", files=files)
+    assert found == {"a.py": ["SIZE = 7", "return SIZE"]}

@@ -113,3 +113,16 @@ def test_swe_bench_predictions(buggy, tmp_path):
     assert prediction.keys() == {"instance_id", "model_name_or_path", "model_patch"}
     assert "+    return n * 2" in prediction["model_patch"]
     assert_one_line_error(buggy.daft(*command, "tasks.json", cwd=".."), "no file of predictions")
+
+
+def test_an_edit_that_breaks_a_neighbouring_test_comes_last(project):
+    checks = "from lib import double\n\n\ndef test_3():\n    assert double(3) == 6\n\n\n"
+    project.commit(
+        {"lib.py": BUGGY, "test_lib.py": f"{checks}def test_2():\n    assert double(2) == 4\n"}
+    )
+    said, reply = [], "def double(n):\n    return 6\n```"
+    test = "pytest test_lib.py::test_3"
+    assert propose(
+        project, "Fix double", reply, first=True, test=test, report=said.append, budget=15
+    )
+    assert "breaks another" in said[-1]

@@ -50,6 +50,9 @@ def _trimmed(proposal: Proposal, guard: Guard, intent: Intent) -> Proposal | Non
 
 def _whole(proposal: Proposal, guard: Guard, report: Report) -> Proposal | None:
     """Code made or checked each hunk, so only the rules apply, and not the odds of relevance."""
+    for path, old in proposal.before.items():
+        if not parses(path, proposal.after[path].data) and parses(path, old.data):
+            return None
     intent = Intent(proposal.instruction)
     intent.wide = intent.comments = True
     rejected = guard.judge(proposal.patch, intent, proposal.before).rejected

@@ -34,6 +34,8 @@ def is_credible(request: Request, old: str, new: str) -> bool:
         and not request.says("import|export|defined|NameError")
     ):
         return False
+    if "return" in identifiers(old) and not {"return", "yield"}.intersection(words):
+        return False
     if not request.text:
         return True
     if (new_lines < old_lines and request.says(_ADDING)) or (

@@ -97,7 +97,9 @@ def use_constant(constant: Constant, request: Request, place: Place) -> File | N
 def with_constant(constant: Constant, path: str, file: File) -> File:
     """Defined after the file's first constants, or else after its imports."""
     line = _DECLARATIONS[language(path) or ""].format(constant.name, constant.value)
-    simple = re.compile(rf"(?:export )?(?:const )?[A-Z][A-Z\d_]*(?:: .+)? = (?:{LITERAL})")
+    simple = re.compile(
+        rf"(?:export )?(?:const )?[A-Z][A-Z\d_]*(?:: .+)? = (?:{LITERAL});?\s*(?:#|//|$)"
+    )
     start = after_imports(path, file)
     code = (n for n in range(start, len(file.lines)) if re.match("def|class|func", file.lines[n]))
     others = [n for n in range(start, next(code, len(file.lines))) if simple.match(file.lines[n])]

@@ -56,6 +56,10 @@ class Verifier:
         """The run of the whole command on `_base`."""
         self._progress: tuple[Proposal, Run] | None = None
         self._progress_seconds = 0.0
+        self._neighbours: tuple[str, Run] | None = None
+        """Where the command names single tests: the one for their whole files, and its run."""
+        self.held_back: list[Proposal] = []
+        """Those that pass the command, and break one of those neighbours."""
         if self.baseline.status is None:
             report(
                 f"The test was stopped after {self.baseline.seconds:.0f} s and counts as a hang. "
@@ -124,8 +128,11 @@ class Verifier:
             return {}
         if self._screened:
             files = sorted({test.partition("::")[0] for test in self._screened})
-            run = self._scratch.run(only_tests(self._command, files), seconds, traced=True)
+            command = only_tests(self._command, files)
+            run = self._scratch.run(command, seconds, traced=True)
             failed += failed_tests(run.output)
+            if run.status == 1 and "::" in self._command:
+                self._neighbours = self._neighbours or (command, run)
         return read_suspects(self._scratch.trace, failed)
 
     def build_on_progress(self) -> Proposal | None:
@@ -182,9 +189,18 @@ class Verifier:
         if run.passed:
             smallest = self._smallest(proposal, limit)
             forms = [proposal] if smallest is proposal else [smallest, proposal]
-            yield from islice(
-                (replace(each, tests_pass=True) for each in forms if self._confirms(each)), 1
-            )
+            for passed in islice(filter(self._confirms, forms), 1):
+                if self._breaks_neighbour(passed):
+                    self.held_back.append(replace(passed, tests_pass=True))
+                else:
+                    yield replace(passed, tests_pass=True)
+
+    def _breaks_neighbour(self, proposal: Proposal) -> bool:
+        if self._neighbours is None:
+            return False
+        command, before = self._neighbours
+        after = self._run(command, proposal.after, 1 + 3 * before.seconds)
+        return not set(failed_tests(after.output)) <= set(failed_tests(before.output))
 
     @staticmethod
     def _mends_more(run: Run, than: Run) -> bool:
