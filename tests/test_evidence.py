@@ -122,7 +122,5 @@ def test_an_edit_that_breaks_a_neighbouring_test_comes_last(project):
     )
     said, reply = [], "def double(n):\n    return 6\n```"
     test = "pytest test_lib.py::test_3"
-    assert propose(
-        project, "Fix double", reply, first=True, test=test, report=said.append, budget=15
-    )
+    assert propose(project, "Fix double", reply, first=True, test=test, report=said.append)
     assert "breaks another" in said[-1]
