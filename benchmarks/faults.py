@@ -75,8 +75,8 @@ class Bench:
         assert done.returncode < 2, done.stderr
         return time.monotonic() - started
 
-    def kill(self, name: str, args: list[str], span: tuple[float, float], **env: str) -> bool:
-        """SIGKILL to the command alone. False if it had ended by then."""
+    def kill(self, name: str, args: list[str], span: tuple[float, float], **env: str) -> None:
+        """SIGKILL to the command alone. It counts only if the command had not ended by then."""
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": self.root}
         with subprocess.Popen([PROGRAM, *args], env=self.environment | env, **quiet) as process:
             with suppress(subprocess.TimeoutExpired):
@@ -86,7 +86,6 @@ class Bench:
         if process.returncode >= 0:
             self.haste[name] = self.haste.get(name, 1) * 0.98
         self.expect(f"{name} leaves no process", not psutil.wait_procs(self.children(), 2)[1])
-        return process.returncode < 0
 
     def children(self) -> list[psutil.Process]:
         found = ((each, each.info["environ"] or {}) for each in psutil.process_iter(["environ"]))

@@ -7,6 +7,8 @@ from daft_agent.diff import File
 from daft_agent.syntax import Symbol, symbols
 
 _WINDOW_LINES = 30
+NEAR = 3.0
+"""A place that scores this far below the best is not what the request is about."""
 
 
 @dataclass(frozen=True)

@@ -48,11 +48,11 @@ class ChatModel:
             left = [each for each in left if each not in shown.values()]
             yield from self._rounds(shown, clues, intent, imports)
 
-    def write(self, prompt: str, start: str, ending: Ending, _: bool) -> Iterator[str]:
-        opening, _newline, head = start.partition("\n")
+    def write(self, prompt: str, start: str, ending: Ending, _is_code: bool) -> Iterator[str]:
+        opening, _, head = start.partition("\n")
         asked = f"{prompt}\nBegin with:\n{start}" if head.strip() else prompt
         for temperature in _TEMPERATURES:
-            for _label, code in blocks(self._ask(asked, temperature))[:1]:
+            for _, code in blocks(self._ask(asked, temperature))[:1]:
                 first = re.search(rf"(?m)^[ \t]*{re.escape(head.strip().partition('(')[0])}", code)
                 code = textwrap.dedent(code[first.start() if first else 0 :])
                 if whole := ending(f"{opening}\n{textwrap.indent(code, indent_of(head))}\n```"):

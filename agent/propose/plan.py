@@ -13,7 +13,7 @@ from daft_agent.diff import File, Files
 from daft_agent.errors import DaftError, DeclinedError, blamed_on
 from daft_agent.guard.intent import Intent
 from daft_agent.locate.clues import Clues
-from daft_agent.locate.places import Place, split_file
+from daft_agent.locate.places import NEAR, Place, split_file
 from daft_agent.plugins import is_ours
 from daft_agent.proposal import Proposal
 from daft_agent.propose.additions import Additions, Ending
@@ -34,8 +34,6 @@ from daft_agent.refactor.values import (
 from daft_agent.runtime import AnyRuntime, Report
 
 _PLACES_SEARCHED = 12
-_NEAR = 3.0
-"""A place that scores this far below the best is not what the request is about."""
 _MAX_CALLS, _MAX_LISTED = 12, 3
 _TRIES = 6
 """Candidates for each edit that follows from the first."""
@@ -142,7 +140,7 @@ class Plan:
 
     def _exact(self, places: list[Place], constant: Constant | None) -> Iterator[Files]:
         request = self._request
-        near = [place for place in places if place.score > places[0].score - _NEAR]
+        near = [place for place in places if place.score > places[0].score - NEAR]
         if constant:
             used = ((place, use_constant(constant, request, place)) for place in near[:3])
             yield from islice(({place.path: file} for place, file in used if file), 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from daft_agent.diff import File, Files
 from daft_agent.guard.lexing import split_comment
-from daft_agent.locate.places import Place
+from daft_agent.locate.places import NEAR, Place
 from daft_agent.paths import is_docs, is_test
 from daft_agent.refactor.imports import after_imports
 from daft_agent.refactor.lines import bare, edited, inserted
@@ -18,7 +18,7 @@ from daft_agent.syntax import language
 from daft_agent.words import identifiers, name_terms
 
 _PLACES = 60
-_LEAD, _NEAR = 0.5, 3.0
+_LEAD = 0.5
 _LABEL = re.compile(r"([\w-]+)[\"']?(?:: ?[\w\[\]|., ]+?)? *:?[=:] *$")
 _WHOLE_VALUE = re.compile(r"\s*(?:[,;)}\]]|$)")
 _DECLARATIONS = {
@@ -67,7 +67,7 @@ def change_value(request: Request, places: list[Place]) -> Files | None:
         is_alike = _kind(spot.found[0]) == _kind(new) and (
             not old or spot.found[0].strip("\"'") in old
         )
-        if is_alike and (fit > 0.5 or (old and behind < _NEAR)):
+        if is_alike and (fit > 0.5 or (old and behind < NEAR)):
             scored.append((fit - behind / 4, spot))
     scored.sort(key=lambda each: -each[0])
     if not scored or (len(scored) > 1 and scored[0][0] - scored[1][0] < _LEAD):
