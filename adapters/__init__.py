@@ -1,1 +1,1 @@
-"""Adapters to the outside: model runtimes."""
+"""Adapters to the outside: model runtimes, and servers for editors."""

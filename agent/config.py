@@ -22,6 +22,8 @@ class Settings:
     train_minutes: float = 20.0
     keep_warm: bool = False
     """Whether the `fix` command leaves the model loaded for the next one."""
+    test_may_pass: bool = False
+    """A standing test is there for every request, and not to show one fault."""
 
 
 def cache_dir() -> Path:
@@ -30,8 +32,9 @@ def cache_dir() -> Path:
     return Path(os.environ.get("DAFT_AGENT_CACHE") or user_cache_path("daft-agent"))
 
 
-def load_settings(repo: Repo) -> Settings:
+def load_settings(repo: Repo | None) -> Settings:
     """From DAFT_AGENT_* variables, then git's settings, which a clone never brings along."""
+    repo = repo or Repo(here := Path(), here, here, os.environ)  # the user's own still count
     listed = repo.text("config", "-z", "--get-regexp", r"^daft-agent\.", ok=(0, 1))
     configured = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
 
@@ -56,6 +59,7 @@ def load_settings(repo: Repo) -> Settings:
         int(number("train-after", Settings.train_after)),
         number("train-minutes", Settings.train_minutes),
         (setting("keep-warm") or "").lower() in ("true", "yes", "on", "1"),
+        test_may_pass=True,
     )
 
 

@@ -4,12 +4,12 @@ An edit is stored before any file changes, so the next command can finish or tak
 was killed half way.
 """
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from daft_agent.diff import Patch, apply
 from daft_agent.errors import DaftError, PatchError
+from daft_agent.locking import locked
 from daft_agent.plugins import installed
 from daft_agent.proposal import Proposal, digest
 from daft_agent.repo.git import Repo
@@ -82,11 +82,9 @@ def recover(repo: Repo) -> None:
 
 @contextmanager
 def _settled(repo: Repo) -> Iterator[Store]:
-    with open_store(repo) as store, (repo.state_dir / "edits.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        with uninterrupted():
-            _settle(repo, store)
-            yield store
+    with open_store(repo) as store, locked(repo.state_file("edits.lock")), uninterrupted():
+        _settle(repo, store)
+        yield store
 
 
 def _settle(repo: Repo, store: Store) -> None:

@@ -6,7 +6,6 @@ or not at all, and one atomic write activates it.
 
 from __future__ import annotations
 
-import fcntl
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from daft_agent.errors import DaftError
+from daft_agent.locking import locked
 from daft_agent.repo.git import Repo
 from daft_agent.versioned import read_json, write_json
 
@@ -74,7 +74,7 @@ class Loras:
     """A repository's LoRAs, and the starter."""
 
     def __init__(self, repo: Repo) -> None:
-        self.folder = repo.state_dir / "loras"
+        self._repo, self.folder = repo, repo.state_dir / "loras"
         self._history_file = self.folder / "active.json"
 
     def all(self) -> list[Lora]:
@@ -161,10 +161,8 @@ class Loras:
 
     @contextmanager
     def _changing(self) -> Iterator[dict[str, list[str]]]:
-        self.folder.parent.mkdir(mode=0o700, exist_ok=True)
-        self.folder.mkdir(exist_ok=True)
-        with (self.folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        self._repo.state_file(self.folder.name).mkdir(exist_ok=True)
+        with locked(self.folder / "lock"):
             history = self.history()
             yield history
             write_json(self._history_file, _FORMAT, {"bases": history})

@@ -34,6 +34,12 @@ def is_inside(path: str) -> bool:
     return "\0" not in path and not {"", ".", "..", ".git"} & set(path.lower().split("/"))
 
 
+def is_spelled(path: str, spelled: str) -> bool:
+    """Whether `spelled` is the path, with folders added or left out at its start."""
+    spelled = "/" + spelled.replace("\\", "/").removeprefix("./")
+    return f"/{path}".endswith(spelled) or spelled.endswith(f"/{path}")
+
+
 def is_test(path: str) -> bool:
     return bool(_TEST.search(path) or _TEST_SETTINGS.search(path))
 

@@ -35,6 +35,7 @@ from daft_agent.repo.git import Repo
 from daft_agent.runtime import AnyRuntime, ChatRuntime, OpenRuntime, Report
 from daft_agent.verify.failure import summarise
 from daft_agent.verify.rounds import in_rounds
+from daft_agent.verify.runner import Runner
 from daft_agent.verify.sandbox import require_sandbox
 from daft_agent.verify.scratch import open_scratch
 from daft_agent.verify.verifier import Verifier
@@ -59,11 +60,11 @@ class Repair:
     proposals: Iterator[Proposal]
     places: list[Place]
     budget: Budget
-    verifier: Verifier | None
+    runner: Runner | None
 
     @property
     def tested(self) -> int:
-        return self.verifier.tried if self.verifier else 0
+        return self.runner.tried if self.runner else 0
 
 
 @contextmanager
@@ -83,7 +84,7 @@ def repair(
     budget, intent = Budget(settings.budget, stop), Intent(instruction)
     clues = Clues(instruction, paths, unsaved=unsaved, focus=focus)
     recover(repo)
-    guard, verifier, tests = Guard.of(repo), None, None
+    guard, runner, verifier, tests = Guard.of(repo), None, None, None
     files = expected_files(guard.weights.files, intent)
     with ExitStack() as stack:
         clues = replace(clues, context=gather_context(repo, instruction))
@@ -93,9 +94,10 @@ def repair(
             report("Running the test as things stand")
             scratch = stack.enter_context(open_scratch(repo, sandbox, settings.test_memory))
             scratch.unsaved, scratch.stop = unsaved, stop
-            verifier = Verifier(scratch, settings.test, budget, report)
-            clues = verifier.with_failure(clues)
-            tests = TestFiles(settings.test, paths, verifier.files_read)
+            runner = Runner(scratch, settings.test, budget, report)
+            if verifier := _verifier(runner, settings.test_may_pass):
+                clues = verifier.with_failure(clues)
+                tests = TestFiles(settings.test, paths, verifier.files_read)
         report("Looking for the place")
         places = _editable(repo, clues, tests, verifier, report)
 
@@ -118,7 +120,19 @@ def repair(
         proposals = propose(clues, places)
         if verifier:
             proposals = in_rounds(verifier, proposals, clues, propose, report)
-        yield Repair(approved(repo, proposals), places, budget, verifier)
+        elif runner:
+            proposals = runner.with_results(proposals)
+        yield Repair(approved(repo, proposals), places, budget, runner)
+
+
+def _verifier(runner: Runner, may_pass: bool) -> Verifier | None:
+    if not runner.baseline.passed:
+        return Verifier(runner)
+    passes = f"`{runner.command}` already passes, so it cannot show that a fix works"
+    if not may_pass:
+        raise UselessTestError(passes)
+    runner.report(f"{passes}, only whether an edit breaks it.")
+    return None
 
 
 def _model(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from daft_agent.config import cache_dir
+from daft_agent.locking import locked
 
 
 @contextmanager
@@ -23,5 +24,5 @@ def _locked(kind: int) -> Iterator[None]:
     with ExitStack() as stack:
         with suppress(OSError):  # a read-only cache must not stop a repair
             cache_dir().mkdir(parents=True, exist_ok=True)
-            fcntl.flock(stack.enter_context((cache_dir() / "repairs.lock").open("w")), kind)
+            stack.enter_context(locked(cache_dir() / "repairs.lock", kind))
         yield

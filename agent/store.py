@@ -101,8 +101,6 @@ class Moment(NamedTuple):
 @contextmanager
 def connect(path: Path) -> Iterator[sqlite3.Connection]:
     """A connection whose failures name the file."""
-    # It holds source code, so it is no more readable than the most private file could be.
-    path.parent.mkdir(mode=0o700, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=30)) as connection:
             yield connection
@@ -116,7 +114,7 @@ def connect(path: Path) -> Iterator[sqlite3.Connection]:
 
 @contextmanager
 def open_store(repo: Repo) -> Iterator[Store]:
-    with connect(repo.state_dir / _FILE) as connection:
+    with connect(repo.state_file(_FILE)) as connection:
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
         _migrate(connection)

@@ -1,10 +1,10 @@
 """Small JSON files that carry their format's number, and are replaced whole."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
+from daft_agent.atomic import replace_file
 from daft_agent.errors import DaftError
 
 
@@ -20,14 +20,6 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
     return fields
 
 
-def write_json(path: Path, version: int, fields: dict[str, Any]) -> None:
-    replace_file(path, json.dumps({"format": version, **fields}, indent=1).encode() + b"\n")
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    aside = path.with_name(f"{path.name}.partial")
-    with aside.open("wb") as stream:
-        stream.write(data)
-        stream.flush()
-        os.fsync(stream.fileno())
-    aside.replace(path)
+def write_json(path: Path, version: int, fields: dict[str, Any], *, compact: bool = False) -> None:
+    layout: dict[str, Any] = {"separators": (",", ":")} if compact else {"indent": 1}
+    replace_file(path, json.dumps({"format": version, **fields}, **layout).encode() + b"\n")

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from functools import lru_cache
 
+from daft_agent.paths import is_spelled
+
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _ONLY_WORDS = bytes(n if n > 127 or chr(n).isalnum() or chr(n) == "_" else 32 for n in range(256))
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\dA-Za-z_]+")
@@ -48,7 +50,6 @@ def names_path(text: str, path: str) -> bool:
     for found in re.finditer(
         rf"((?<![\w./\\-])[\w./\\-]*[/\\]|(?<![\w./\\-])){re.escape(name)}(?!\.?[\w/])", text
     ):
-        spelled = "/" + found[0].replace("\\", "/").removeprefix("./")
-        if f"/{path}".endswith(spelled) or spelled.endswith(f"/{path}"):
+        if is_spelled(path, found[0]):
             return "." in name or "/" in found[0] or not name.islower()
     return False

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from daft_agent import DaftError, read_patch
+from daft_agent.diff import File, apply
 
 
 def as_git_reads(patch: bytes) -> list[tuple[int, int]] | None:
@@ -29,6 +30,22 @@ def as_we_read(patch: bytes) -> list[tuple[int, int]] | None:
     )
 
 
+def applies_like_git(file: Path) -> bool | None:
+    """On the `.src` file beside it. None if there is none, or the patch is binary."""
+    if not (source := file.with_suffix(".src")).exists():
+        return None
+    (change,) = (patch := read_patch(file.read_bytes())).files
+    if change.binary or change.old_path != change.new_path:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        (target := Path(folder, change.path)).parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(source.read_bytes())
+        command = ["git", "apply", "--unidiff-zero", file.resolve()]
+        subprocess.run(command, cwd=folder, capture_output=True)
+        ours = apply(patch, {change.path: File(source.read_bytes())})[change.path]
+        return ours.data == target.read_bytes()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
@@ -43,6 +60,8 @@ def main() -> None:
                 counts[verdict := "alike" if ours == theirs else only or "read differently"] += 1
                 if ours != theirs:
                     print(f"{verdict}: {file.name}")
+                if (applies := applies_like_git(file)) is not None:
+                    counts["applied alike" if applies else f"{file.name} applied differently"] += 1
     print(dict(counts))
 
 

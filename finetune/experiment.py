@@ -19,6 +19,7 @@ from scipy.stats import binomtest
 
 from daft_agent.adapters.runtimes.torch_tokenizer import HubTokenizer
 from daft_agent.adapters.runtimes.weights import find_folder
+from daft_agent.atomic import replace_file
 from daft_agent.errors import DaftError
 from daft_agent.finetune.evaluation import Outcome, attempt, is_multi_hunk, is_typescript, shares
 from daft_agent.finetune.export import export
@@ -33,7 +34,6 @@ from daft_agent.plugins import installed
 from daft_agent.repo.git import Repo
 from daft_agent.runtime import Report, TunableRuntime
 from daft_agent.triple import Triple
-from daft_agent.versioned import replace_file
 
 _DEV_PERCENT, _TEST_PERCENT = 5, 25
 _CANDIDATES_PER_TASK = 12

@@ -1,18 +1,15 @@
 """Make triples by putting bugs into a real function: the edit is the way back."""
 
-import ast
 import random
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from pyflakes.checker import Checker
-from pyflakes.messages import UndefinedName
-
 from daft_agent.diff import File, compare, to_bytes
 from daft_agent.guard.lexing import split_comment
 from daft_agent.locate.places import Place
-from daft_agent.syntax import language, parse_python, parses
+from daft_agent.refactor.imports import undefined
+from daft_agent.syntax import language, parses, program
 from daft_agent.triple import Triple
 
 _SWAPS = [
@@ -94,13 +91,8 @@ def _is_sound(path: str, old: list[str], new: list[str]) -> bool:
     texts = [to_bytes("if 1:\n" * (old[0][0] in " \t") + "".join(each)) for each in (old, new)]
     if not all(parses(path, text) for text in texts):
         return False
-    before, after = (parse_python(text) for text in texts)
-    return ast.dump(before) != ast.dump(after) and _undefined(after) <= _undefined(before)
-
-
-def _undefined(tree: ast.Module) -> set[object]:
-    found = Checker(tree, withDoctest=False).messages
-    return {each.message_args[0] for each in found if isinstance(each, UndefinedName)}
+    before, after = (undefined(File(text)) for text in texts)
+    return program(path, texts[0]) != program(path, texts[1]) and after <= before
 
 
 class _Injector:

@@ -13,6 +13,7 @@ from daft_agent.finetune.forms import contains, split_off
 from daft_agent.finetune.mining import reverted_commits, to_triple
 from daft_agent.finetune.secrets import holds_secret
 from daft_agent.finetune.triples import Entry, Triples
+from daft_agent.locking import locked
 from daft_agent.repo.changes import Commit, commits, files_at
 from daft_agent.repo.worktree import read_files
 from daft_agent.sealing import seal
@@ -29,14 +30,15 @@ _PENDING = "edit NOTNULL AND commit_id ISNULL"
 
 
 def catch_up(triples: Triples) -> None:
-    queue, taken = (triples.repo.state_dir / name for name in ("commits", "commits.taken"))
-    with triples.database:
-        triples.database.execute("BEGIN IMMEDIATE")
+    queue, taken, lock = map(triples.repo.state_file, ("commits", "commits.taken", "commits.lock"))
+    with locked(lock):
         if queue.exists() and not taken.exists():
             queue.replace(taken)
         queued = taken.read_text(errors="replace").split() if taken.exists() else []
-        _CatchUp(triples, [each for each in queued if each.isalnum()][-_MAX_COMMITS:]).run()
-    taken.unlink(missing_ok=True)
+        with triples.database:
+            triples.database.execute("BEGIN IMMEDIATE")
+            _CatchUp(triples, [each for each in queued if each.isalnum()][-_MAX_COMMITS:]).run()
+        taken.unlink(missing_ok=True)
 
 
 class _CatchUp:

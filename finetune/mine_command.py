@@ -13,7 +13,7 @@ from signal import SIG_IGN, SIGINT, SIGTERM, signal
 
 from daft_agent.cli import review
 from daft_agent.cli.arguments import add_json, add_no_sandbox, count
-from daft_agent.cli.output import note, printable
+from daft_agent.cli.output import counted, note, printable
 from daft_agent.config import load_settings, positive
 from daft_agent.finetune.mined import TestRule, export, update
 from daft_agent.repo.git import Repo
@@ -132,8 +132,8 @@ def _summary(counts: Counter[str], tested: bool) -> str:
         )
 
     parts = [
-        f"{counts['triples']} {'tested' if tested else 'untested'} triples "
-        f"from {counts['commits']} new commits",
+        f"{counted(counts['triples'], 'tested triple' if tested else 'untested triple')} "
+        f"from {counted(counts['commits'], 'new commit')}",
         listed(_RULES) and f"dropped {listed(_RULES)}",
         listed(("generated_files", "binary_files"))
         and f"skipped {listed(('generated_files', 'binary_files'))}",

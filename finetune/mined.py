@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from daft_agent.atomic import replacing
 from daft_agent.diff import to_bytes
 from daft_agent.errors import DaftError
 from daft_agent.finetune.kept import catch_up
@@ -102,17 +103,15 @@ def export(repo: Repo, folder: Path, shard_size: int, seen: set[bytes]) -> Count
         if (first := next(rows, None)) is None:
             break
         shard = folder / f"{prefix}-{number:05}.jsonl"
-        with shard.with_suffix(".partial").open("w") as stream:
-            stream.write(first)
-            stream.writelines(islice(rows, shard_size - 1))
-        shard.with_suffix(".partial").replace(shard)
+        with replacing(shard) as stream:
+            stream.writelines(chain([first], islice(rows, shard_size - 1)))
         stale.discard(shard)
     for shard in stale:
         shard.unlink()
     return counts
 
 
-def _rows(repo: Repo, seen: set[bytes], counts: Counter[str]) -> Iterator[str]:
+def _rows(repo: Repo, seen: set[bytes], counts: Counter[str]) -> Iterator[bytes]:
     with open_triples(repo) as triples:
         for triple in triples.load(reversed(triples.ids())):
             entry, key = triples.entry(triple.id or 0), fingerprint(triple.patch)
@@ -123,6 +122,6 @@ def _rows(repo: Repo, seen: set[bytes], counts: Counter[str]) -> Iterator[str]:
         counts.update(triples.unloadable)
 
 
-def exported(repo: Repo, entry: Entry, triple: Triple) -> str:
+def exported(repo: Repo, entry: Entry, triple: Triple) -> bytes:
     tests_pass = None if entry.tests_pass is None else bool(entry.tests_pass)
     return to_line(triple, repository=repo.root.name, commit=entry.commit, tests_pass=tests_pass)

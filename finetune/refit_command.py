@@ -11,9 +11,6 @@ from daft_agent.finetune.guard_examples import commit_tasks, issue_tasks, make_e
 from daft_agent.guard.weights import REFITTED_NAME, load_weights
 from daft_agent.repo.git import Repo
 
-with needing_tier("train"):
-    from daft_agent.finetune.guard_fitting import fit, loss, untrained
-
 DEFAULT_COMMITS = 500
 _MIN_COMMITS = 100
 _HELD_OUT_SHARE = 0.25
@@ -41,11 +38,13 @@ def run(args: Namespace) -> int:
     if args.repos or args.issues or args.output:
         return _from_nothing(args)
     repo = Repo.open()
-    target = repo.state_dir / REFITTED_NAME
+    target = repo.state_file(REFITTED_NAME)
     if args.reset:
         target.unlink(missing_ok=True)
         print(json.dumps({"active": False}) if args.json else "The shipped guard is in use.")
         return 0
+    with needing_tier("train"):
+        from daft_agent.finetune.guard_fitting import fit, loss
     note("Reading history")
     tasks = commit_tasks(repo, args.commits) if repo.commit_id("HEAD") else []
     if len(tasks) < _MIN_COMMITS:
@@ -62,7 +61,6 @@ def run(args: Namespace) -> int:
     refitted = fit(shipped, tasks[cut:], older)
     before, after = loss(shipped, newest), loss(refitted, newest)
     if after < before:
-        repo.state_dir.mkdir(mode=0o700, exist_ok=True)
         refitted.save(target)
     outcome = (
         "The refitted guard is now in use."
@@ -81,6 +79,8 @@ def run(args: Namespace) -> int:
 def _from_nothing(args: Namespace) -> int:
     if not (args.repos and args.output):
         raise DaftError("fitting from nothing needs REPO and --output")
+    with needing_tier("train"):
+        from daft_agent.finetune.guard_fitting import fit, untrained
     corpus = []
     for folder in args.repos:
         note(f"Reading {folder}")

@@ -5,12 +5,13 @@ import hashlib
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from daft_agent.errors import DaftError
+from daft_agent.locking import locked
 from daft_agent.repo.git import Repo
 from daft_agent.versioned import read_json, write_json
 
@@ -23,21 +24,21 @@ class BusyError(DaftError):
 
 class Runs:
     def __init__(self, repo: Repo) -> None:
-        self._state = repo.state_dir
-        self._unfinished = self._state / "unfinished"
-        self._last = self._state / "last-run.json"
+        self._repo = repo
+        self._unfinished = repo.state_dir / "unfinished"
+        self._last = repo.state_dir / "last-run.json"
         self.candidate = self._unfinished / "candidate"
-        self.log = self._state / "train.log"
+        self.log = repo.state_dir / "train.log"
 
     @contextmanager
     def exclusive(self, patience: float = 0.3) -> Iterator[None]:
         """Waits a moment, because `is_running` too takes the lock."""
-        self._state.mkdir(mode=0o700, exist_ok=True)
-        with (self._state / "train.lock").open("w") as lock:
+        with ExitStack() as held:
             for pause in (0.0, patience):
                 time.sleep(pause)
                 with suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    lock = self._repo.state_file("train.lock")
+                    held.enter_context(locked(lock, fcntl.LOCK_EX | fcntl.LOCK_NB))
                     break
             else:
                 raise BusyError("a training run is under way in this repository")

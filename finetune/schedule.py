@@ -39,9 +39,8 @@ class Trigger(NamedTuple):
 
 
 def switch(repo: Repo, on: bool) -> None:
-    repo.state_dir.mkdir(mode=0o700, exist_ok=True)
     if on:
-        (repo.state_dir / SWITCH).touch()
+        repo.state_file(SWITCH).touch()
     else:
         (repo.state_dir / SWITCH).unlink(missing_ok=True)
 

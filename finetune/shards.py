@@ -20,7 +20,7 @@ _KINDS: dict[str, tuple[type, str]] = {
 }
 
 
-def to_line(triple: Triple, **more: object) -> str:
+def to_line(triple: Triple, **more: object) -> bytes:
     row = {
         "format": FORMAT,
         **more,
@@ -28,7 +28,7 @@ def to_line(triple: Triple, **more: object) -> str:
         "files": {path: to_text(file.data) for path, file in triple.before.items()},
         "patch": str(canonical(triple.patch, triple.before)),
     }
-    return json.dumps(row) + "\n"
+    return json.dumps(row).encode() + b"\n"
 
 
 def shard_files(path: Path) -> list[Path]:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from daft_agent.atomic import replace_file
 from daft_agent.config import Settings
 from daft_agent.errors import DaftError
 from daft_agent.pipeline import repair
 from daft_agent.repo.git import Repo
 from daft_agent.runtime import Report
-from daft_agent.versioned import replace_file
 
 _FIELDS = (("instance_id", "id"), ("problem_statement", "instruction"), ("repo",), ("base_commit",))
 

@@ -21,9 +21,9 @@ from torch.distributed.fsdp import fully_shard
 
 from daft_agent.adapters.runtimes.token_tree import TokenTree
 from daft_agent.adapters.runtimes.torch_model import best_device, load_model
+from daft_agent.atomic import replace_file
 from daft_agent.finetune.lessons import Lesson
 from daft_agent.finetune.objective import terms
-from daft_agent.versioned import replace_file
 
 _RANK = 8
 _MODULES = ["q_proj", "v_proj", "o_proj", "up_proj", "down_proj"]

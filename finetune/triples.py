@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from daft_agent.diff import REGULAR, File, Patch, read_patch, to_bytes, to_text
 from daft_agent.errors import DaftError
 from daft_agent.finetune.secrets import holds_secret
-from daft_agent.repo.changes import files_at
 from daft_agent.repo.git import Repo
 from daft_agent.store import Store, open_store
 from daft_agent.triple import Triple, fingerprint
 
 Source = Literal["accepted", "committed", "mined", "imported"]
 _MIN_TO_TRAIN = 12
+_LOADED_TOGETHER = 64
 _LIVE = "NOT withdrawn AND tests_pass IS NOT 0"
 
 
@@ -51,6 +52,11 @@ def require_enough(usable: int, skipped: Mapping[str, int]) -> None:
 def describe_skipped(skipped: Mapping[str, int]) -> str:
     listed = ", ".join(f"{count} {reason.replace('_', ' ')}" for reason, count in skipped.items())
     return listed and f" (left out: {listed})"
+
+
+def _modes(patch: Patch) -> dict[str, int]:
+    """Of the files before the patch."""
+    return {each.old_path: each.old_mode or REGULAR for each in patch.files if each.old_path}
 
 
 @contextmanager
@@ -94,8 +100,13 @@ class Triples:
 
     def load(self, ids: Iterable[int]) -> Iterator[Triple]:
         """With their files. `unloadable` counts those whose files are gone or hold a secret."""
-        for entry in (entry for each in ids for entry in self.entries("id = ?", each)):
-            triple = self.with_files(entry)
+        remaining = iter(ids)
+        while batch := list(islice(remaining, _LOADED_TOGETHER)):
+            entries = [entry for each in batch for entry in self.entries("id = ?", each)]
+            yield from self._usable(self._with_files(entries))
+
+    def _usable(self, triples: Iterable[Triple | None]) -> Iterator[Triple]:
+        for triple in triples:
             if triple is None or holds_secret(triple):
                 self.unloadable["secret" if triple else "gone"] += 1
             else:
@@ -103,10 +114,23 @@ class Triples:
 
     def with_files(self, entry: Entry) -> Triple | None:
         """None if history was rewritten, and git has since collected the files."""
-        patch = entry.patch
-        modes = {each.old_path: each.old_mode or REGULAR for each in patch.files if each.old_path}
-        found = files_at(self.repo, entry.base, modes)
-        before = {path: File(file.data, modes[path]) for path, file in found.items()}
+        return next(self._with_files([entry]))
+
+    def _with_files(self, entries: list[Entry]) -> Iterator[Triple | None]:
+        """One call of git serves them all."""
+        pairs = [(entry, entry.patch) for entry in entries]
+        names = [
+            f"{each.base}:{path}" for each, patch in pairs if each.base for path in _modes(patch)
+        ]
+        blobs = dict(zip(names, self.repo.blobs(names), strict=True)) if names else {}
+        return (self._whole(entry, patch, blobs) for entry, patch in pairs)
+
+    def _whole(
+        self, entry: Entry, patch: Patch, blobs: Mapping[str, bytes | None]
+    ) -> Triple | None:
+        modes = _modes(patch)
+        found = ((path, blobs.get(f"{entry.base}:{path}")) for path in modes)
+        before = {path: File(data, modes[path]) for path, data in found if data is not None}
         rows = self.database.execute(
             "SELECT path, data, mode FROM triple_files WHERE triple = ?", (entry.id,)
         )
@@ -161,6 +185,7 @@ class Triples:
     def forget(self, ids: Iterable[int], all_proposals: bool = False) -> None:
         """Erase the triples, and each proposal that holds one. A hash keeps them from returning."""
         entries = [self.entry(each) for each in ids]
+        self.database.execute("VACUUM")  # with no room for the last step, erase nothing
         with self.database:
             self.database.execute("DELETE FROM edits WHERE ?", (all_proposals,))
             for entry in entries:

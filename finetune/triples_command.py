@@ -5,12 +5,14 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
+from daft_agent.atomic import replacing
 from daft_agent.cli.arguments import add_json
-from daft_agent.cli.output import note, printable, show_patch
+from daft_agent.cli.output import counted, note, printable, show_patch
 from daft_agent.errors import DaftError
 from daft_agent.finetune.kept import catch_up
 from daft_agent.finetune.mined import exported
@@ -86,10 +88,15 @@ def _export(triples: Triples, args: Namespace) -> None:
         for triple in triples.load(reversed(triples.ids()))
     )
     is_piped, count = args.what in ([], ["-"]), 0
-    with nullcontext(sys.stdout) if is_piped else Path(args.what[0]).open("w") as stream:
+    with nullcontext(sys.stdout.buffer) if is_piped else _writing(Path(args.what[0])) as stream:
         for line in lines:
             count += bool(stream.write(line))
     _tally({"exported": count, **triples.unloadable}, args.json and not is_piped)
+
+
+def _writing(path: Path) -> AbstractContextManager[BinaryIO]:
+    """An earlier export stays until the new one is whole. A pipe or a device is only written to."""
+    return path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve())
 
 
 def _import(triples: Triples, args: Namespace) -> None:
@@ -112,7 +119,7 @@ def _tally(counts: dict[str, int], as_json: bool) -> None:
         print(json.dumps(counts))
         return
     (verb, done), *others = counts.items()
-    note(f"{verb.capitalize()} {done} triples{describe_skipped(dict(others))}.")
+    note(f"{verb.capitalize()} {counted(done, 'triple')}{describe_skipped(dict(others))}.")
 
 
 def _forget(triples: Triples, args: Namespace) -> None:
@@ -128,7 +135,7 @@ def _forget(triples: Triples, args: Namespace) -> None:
     if args.json:
         print(json.dumps({"forgotten": ids, "loras": names}))
         return
-    print(f"Erased {len(ids)} triples.")
+    print(f"Erased {counted(len(ids), 'triple')}.")
     if names:
         print(f"These LoRAs learned from them: {', '.join(names)}")
         print(f"To erase those too: daft-agent lora remove {' '.join(names)}")

@@ -51,14 +51,13 @@ class _Turn:
     def __init__(self, folder: Path, conversation: str) -> None:
         self._repo = Repo.open(folder)
         self._folder = (
-            self._repo.state_dir / "agents" / hashlib.sha256(conversation.encode()).hexdigest()[:16]
+            self._repo.state_file("agents") / hashlib.sha256(conversation.encode()).hexdigest()[:16]
         )
         self._notes = self._folder / "turn.json"
 
     def begin(self, prompt: str) -> None:
         # "Yes, do that" means little without what came before.
         earlier = json.loads(self._notes.read_bytes())["prompts"] if self._notes.exists() else []
-        self._repo.state_dir.mkdir(mode=0o700, exist_ok=True)
         for folder in self._folder.parent.glob("*"):
             if folder == self._folder or folder.stat().st_mtime < time.time() - _STALE_SECONDS:
                 shutil.rmtree(folder)

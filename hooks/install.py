@@ -6,6 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from daft_agent.atomic import replace_file
 from daft_agent.errors import DaftError
 from daft_agent.hooks import BLOCKED
 from daft_agent.hookspecs import Health
@@ -37,7 +38,7 @@ _GUARD = """{feed}{runner} {hook} "$@"
 # No Python starts unless periodic training is on, and then nothing waits for it.
 _QUEUE = """state="$(git rev-parse --git-common-dir)/daft-agent"
 [ -d "$state" ] || mkdir -m 700 "$state"
-git rev-parse HEAD >>"$state/commits"
+commit=$(git rev-parse HEAD) && echo "$commit" >>"$state/commits"
 if [ -e "$state/auto-train" ]; then
     nohup nice -n 19 {python} -m daft_agent train --if-due </dev/null >/dev/null 2>&1 &
 fi
@@ -57,10 +58,9 @@ def install(repo: Repo) -> list[Path]:
             )
     with uninterrupted():
         for path in paths:
-            aside = path.with_suffix(".partial")
-            aside.write_bytes(
-                os.fsencode(_script(path.stem, path if path in displaced else _earlier(path)))
-            )
+            aside = path.with_suffix(".new")
+            script = _script(path.stem, path if path in displaced else _earlier(path))
+            replace_file(aside, os.fsencode(script))
             aside.chmod(0o755)
             if path in displaced:
                 path.replace(_earlier(path))

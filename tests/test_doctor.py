@@ -1,5 +1,8 @@
 """`doctor` and `completion`."""
 
+import shutil
+
+import pytest
 from conftest import SMALL_MODEL, reply_of
 
 
@@ -24,3 +27,15 @@ def test_bash_completes_commands_and_options(project):
     COMP_WORDS=(daft-agent "$@"); COMP_CWORD=$#; _shtab_daft_agent; echo "${COMPREPLY[@]}" """
     for words, expected in [(["loc"], b"locate"), (["fix", "--dry"], b"--dry-run")]:
         assert project.run("bash", "-c", script, "bash", *words).stdout.strip() == expected
+
+
+def test_fish_completes_commands(project):
+    if not shutil.which("fish"):
+        pytest.skip("fish is not installed")
+    script = "daft-agent completion fish | source; complete -C 'daft-agent loc'"
+    assert project.run("fish", "--no-config", "-c", script).stdout.startswith(b"locate")
+
+
+def test_the_model_setting_counts_outside_a_repository(project, small_model):
+    done = project.daft("models", "--fetch", cwd="..", DAFT_AGENT_MODEL=SMALL_MODEL)
+    assert b"135M-Instruct is ready" in done.stderr

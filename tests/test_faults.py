@@ -2,15 +2,19 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from conftest import BIN, SMALL_MODEL, assert_one_line_error, reply_of, triples_of
 from shop import FILES
 
 from daft_agent.adapters.runtimes import quantise
+from daft_agent.adapters.runtimes.convert import convert
 
 RENAME = ["fix", "Rename page_count to count_pages", "--yes"]
 
@@ -76,3 +80,52 @@ def test_the_quantiser_ends_with_its_parent(tmp_path):
     os.mkfifo(source := tmp_path / "never-written")
     command = [sys.executable, "-m", quantise.__name__, source, tmp_path / "out", "Q8_0"]
     assert subprocess.run(command, input=b"", timeout=30).returncode == 1
+
+
+def test_files_that_come_and_go_stop_no_command(project):
+    project.commit(FILES | {".gitignore": "build\n"})
+    churn = """import os, pathlib
+while True:
+    for folder in ("shop", "build"):
+        os.makedirs(folder, exist_ok=True)
+        files = [pathlib.Path(folder, f"aside_{n}.py") for n in range(200)]
+        for file in files: file.write_text("x = 1")
+        for file in files: file.unlink()"""
+    tested = ["fix", "Rename send_receipt to mail", "--test", "grep 'def mail' shop/mail.py"]
+    with subprocess.Popen([sys.executable, "-c", churn], cwd=project.root) as busy:
+        runs = [project.daft(*each) for each in (["locate", "page_count"], tested) * 3]
+        busy.kill()
+    assert [done.stderr for done in runs if done.returncode] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "is_kept"),
+    [
+        ("fix 'Rename send_receipt to mail' --yes", "git diff --quiet shop/mail.py"),
+        ("undo", "grep count_pages shop/pages.py"),
+        ("triples export ../earlier", "grep earlier ../earlier"),
+        ("triples forget 1", "daft-agent triples show 1"),
+        ("hooks install", "test ! -e .git/hooks/commit-msg"),
+    ],
+)
+def test_a_full_disk_is_named_and_loses_nothing(project, tmp_path, command, is_kept):
+    if not shutil.which("unshare") or project.run("unshare", "-Urm", "true").returncode:
+        pytest.skip("needs user namespaces, to mount a small disk")
+    project.commit(FILES)
+    assert not project.daft(*RENAME).returncode
+    (disk := tmp_path / "disk").mkdir()
+    script = f"""set -e; mount -t tmpfs -o size=2m tmpfs {disk}; cp -r . {disk}/project
+    cd {disk}/project; echo earlier >../earlier; cat /dev/zero >../filler 2>/dev/null || true
+    daft-agent {command} || status=$?
+    rm ../filler; {is_kept} >/dev/null; test -z "$(find .. -name '*.partial')"; exit $status"""
+    done = project.run("unshare", "-Urm", "sh", "-c", script)
+    assert done.returncode == 2
+    assert re.search(rb"daft-agent: .*(No space left|disk is full).*\n$", done.stderr)
+
+
+def test_converting_does_not_start_without_room(qwen_folder, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(OSError, match="No space left"):
+        convert(qwen_folder, tmp_path / "model")
+    assert not (tmp_path / "model").exists()

@@ -176,3 +176,17 @@ def test_a_warm_model_serves_the_next_command(buggy, small_model, tmp_path_facto
     finally:
         for each in keepers():
             each.kill()
+
+
+@pytest.mark.parametrize(("value", "passes"), [(5, True), (50, False)])
+def test_a_standing_test_that_passes_watches_over_a_request(project, value, passes):
+    project.commit({"lib.py": "RETRIES = 3\n", "check.py": "import lib\nassert lib.RETRIES < 9\n"})
+    project.git("config", "daft-agent.test", CHECK)
+    done = project.daft("fix", f"Set RETRIES to {value}", "--yes", "--json")
+    result = json.loads(done.stdout)
+    assert f"+RETRIES = {value}\n" in result["patch"]
+    assert (result["tests_pass"], result["applied"], not done.returncode) == (passes,) * 3
+    assert project.read("lib.py") == b"RETRIES = %d\n" % (value if passes else 3)
+    assert_one_line_error(
+        project.daft("fix", "Set RETRIES to 4", "--test", CHECK), "already passes"
+    )

@@ -21,7 +21,7 @@ def commands(page):
     return [line for line in lines if re.search(r"(?:^|[|&(] ?)daft-agent |^git config", line)]
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_commands(project, small_model, tmp_path, page):
     shutil.copytree(SOURCE / "examples/invoice", project.root, dirs_exist_ok=True)
     project.commit({".gitignore": "*.patch\n"})

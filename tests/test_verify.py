@@ -12,6 +12,7 @@ from daft_agent.budget import Budget
 from daft_agent.diff import File
 from daft_agent.verify import sandbox
 from daft_agent.verify.failure import failed_tests, only_tests, summarise
+from daft_agent.verify.runner import Runner
 from daft_agent.verify.scratch import open_scratch
 from daft_agent.verify.verifier import Verifier
 
@@ -35,7 +36,7 @@ def winners(project, command, texts, path="lib.py", seconds=40):
     before = {path: File(project.read(path))}
     proposals = [Proposal("Fix", before, {path: File(text.encode())}) for text in texts]
     with open_scratch(project.repo, sandbox.find_sandbox(), 1024) as scratch:
-        passing = Verifier(scratch, command, Budget(seconds), print).passing(proposals)
+        passing = Verifier(Runner(scratch, command, Budget(seconds), print)).passing(proposals)
         first = next(passing, None)
     return first and first.after[path].data.decode()
 
@@ -117,9 +118,9 @@ def test_an_editable_install_is_redirected_and_a_copy_is_noticed(project, editab
     name, text = ("lib.pth", f"{project.root}/src\n") if editable else ("lib.py", "value = 1\n")
     (packages / name).write_text(text)
     with open_scratch(project.repo, sandbox.find_sandbox(), 1024) as scratch:
-        verifier = Verifier(scratch, f"env/bin/{CHECK}", Budget(40), print)
-        assert verifier.reached(["src/lib.py"]) == ({"src/lib.py"} if editable else set())
-        assert verifier.passes({"src/lib.py": File(b"value = 2\n")}) is editable
+        runner = Runner(scratch, f"env/bin/{CHECK}", Budget(40), print)
+        assert Verifier(runner).reached(["src/lib.py"]) == ({"src/lib.py"} if editable else set())
+        assert runner.passes({"src/lib.py": File(b"value = 2\n")}) is editable
 
 
 def test_a_candidate_cannot_spoil_the_test_for_the_next(project):

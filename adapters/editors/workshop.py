@@ -106,4 +106,6 @@ def as_text(file: File) -> str:
 
 
 def verdict_on_tests(proposal: Proposal) -> str:
-    return "It passes the tests." if proposal.tests_pass else "Nothing was tested."
+    if proposal.tests_pass is None:
+        return "Nothing was tested."
+    return "It passes the tests." if proposal.tests_pass else "It FAILS the tests."

@@ -12,7 +12,7 @@ from daft_agent.repo.git import Repo
 
 def check_model(repo: Repo | None) -> Health:
     try:
-        model = load_settings(repo).model if repo else None
+        model = load_settings(repo).model
         factory, rest = installed().split_model(model)
         if factory.name == "transformers":
             return Health(True, f"{model_name(rest)} on transformers; not loaded for this check")

@@ -3,13 +3,13 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from daft_agent.adapters.plugin import open_llama
 from daft_agent.adapters.runtimes.catalogue import CATALOGUE
 from daft_agent.adapters.runtimes.weights import cached_path
 from daft_agent.cli.arguments import add_json
 from daft_agent.cli.output import note
 from daft_agent.config import load_settings
-from daft_agent.repo.git import NoRepositoryError, Repo
+from daft_agent.plugins import installed
+from daft_agent.repo.git import Repo
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,16 +23,9 @@ def configure(parser: ArgumentParser) -> None:
     add_json(parser)
 
 
-def _configured() -> str | None:
-    try:
-        return load_settings(Repo.open()).model
-    except NoRepositoryError:
-        return None
-
-
 def run(args: Namespace) -> int:
     if args.fetch is not None:
-        runtime = open_llama(args.fetch or _configured(), note)
+        runtime = installed().open_runtime(args.fetch or load_settings(Repo.find()).model, note)
         runtime.close()
         note(f"{runtime.name} is ready.")
     models = [

@@ -1,6 +1,8 @@
 """Convert a Llama or Qwen2 safetensors folder to GGUF, one tensor in memory at a time."""
 
+import errno
 import json
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,8 @@ from safetensors import SafetensorError, safe_open
 from daft_agent.errors import DaftError
 
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "qwen2": gguf.MODEL_ARCH.QWEN2}
+_BYTES_PER_PARAMETER = 3.1
+"""Two for the 16-bit file, and the rest for the quantised one beside it."""
 Json = dict[str, Any]
 
 
@@ -49,6 +53,10 @@ def _convert(folder: Path, target: Path) -> int:
         size, dtype = int(np.prod(shape)), _dtype(len(shape))
         writer.add_tensor_info(gguf_name, shape, dtype, size * dtype.itemsize)
         parameters += size
+    needed = parameters * _BYTES_PER_PARAMETER
+    if shutil.disk_usage(target.parent).free < needed:
+        cause = f"No space left for the {needed / 1e9:.1f} GB that converting takes"
+        raise OSError(errno.ENOSPC, cause, str(target.parent.parent))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from daft_agent.adapters.runtimes.llama import LlamaRuntime
 from daft_agent.config import cache_dir
 from daft_agent.errors import DaftError
+from daft_agent.locking import locked
 from daft_agent.runtime import Query, TunableRuntime
 
 IDLE_SECONDS = 900
@@ -36,8 +37,7 @@ def open_warm(weights: Path) -> TunableRuntime:
     address = cache_dir() / "warm" / hashlib.sha256(identity.encode()).hexdigest()[:8]
     with ExitStack() as held, suppress(OSError, EOFError):
         address.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        turn = held.enter_context(address.with_suffix(".lock").open("w"))
-        fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        held.enter_context(locked(address.with_suffix(".lock"), fcntl.LOCK_EX | fcntl.LOCK_NB))
         try:
             connection = _connect(address)
         except (FileNotFoundError, ConnectionRefusedError):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from daft_agent.adapters.runtimes.catalogue import CATALOGUE, DEFAULTS
 from daft_agent.config import cache_dir
 from daft_agent.errors import DaftError
+from daft_agent.locking import locked
 from daft_agent.runtime import Report
 
 # Below this, four bits cost much accuracy and save little time.
@@ -122,14 +123,12 @@ def _build(target: Path, source: str | Path, report: Report) -> Path:
     if target.exists():
         return target
     # These take a second to import, which a cached model does not need.
-    from filelock import FileLock
-
     from daft_agent.adapters.runtimes.convert import convert
     from daft_agent.adapters.runtimes.quantise import quantise
 
     work = target.with_suffix(".partial")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(target.with_suffix(".lock")):
+    with locked(target.with_suffix(".lock")):
         if target.exists():
             return target
         folder = source if isinstance(source, Path) else _download(source, report)

@@ -16,7 +16,7 @@ from daft_agent.guard.check import check, check_commits, check_uncommitted
 from daft_agent.guard.judgement import Judgement, Verdict
 from daft_agent.paths import is_inside
 from daft_agent.repo.changes import staged
-from daft_agent.repo.git import NoRepositoryError, Repo
+from daft_agent.repo.git import Repo
 from daft_agent.repo.worktree import read_files
 
 
@@ -77,10 +77,7 @@ def _one(args: Namespace, message: str | None, form: str) -> list[Verdict]:
 
 
 def _judge_patch(name: str, message: str | None) -> Judgement:
-    try:
-        repo = Repo.open()
-    except NoRepositoryError:
-        repo = None
+    repo = Repo.find()
 
     def length_of(path: str) -> int | None:
         file = read_files(repo.root, [path]).get(path) if repo and is_inside(path) else None

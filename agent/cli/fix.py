@@ -9,7 +9,7 @@ from functools import partial
 
 from daft_agent.cli import review
 from daft_agent.cli.arguments import add_json, add_model, add_no_sandbox, read_text, repository_path
-from daft_agent.cli.output import note, show_patch
+from daft_agent.cli.output import counted, note, show_patch
 from daft_agent.cli.progress import Progress
 from daft_agent.config import Settings, load_settings, positive
 from daft_agent.edits import accept, reject
@@ -58,6 +58,7 @@ def run(args: Namespace) -> int:
     paths = tuple(repository_path(repo, path) for path in args.paths)
     given = {name: getattr(args, name) for name in ("model", "lora", "test", "budget")}
     flags = {name: value for name, value in given.items() if value is not None}
+    flags |= {"test_may_pass": False} if args.test else {}
     settings, progress = replace(load_settings(repo), **flags), Progress()
     if (
         settings.keep_warm
@@ -70,9 +71,8 @@ def run(args: Namespace) -> int:
     with ExitStack() as stack:
         with progress.shown():
             try:
-                search = stack.enter_context(
-                    opening(replace(settings, test=example or settings.test))
-                )
+                tested = replace(settings, test=example, test_may_pass=False)
+                search = stack.enter_context(opening(tested if example else settings))
             except UselessTestError:
                 if not example:
                     raise
@@ -82,13 +82,13 @@ def run(args: Namespace) -> int:
     if args.json:
         result = {
             "patch": str(proposal.patch) if proposal else "",
-            "tests_pass": proposal.tests_pass if proposal else (False if search.verifier else None),
+            "tests_pass": proposal.tests_pass if proposal else (False if search.runner else None),
             "applied": applied,
             "lora": proposal.lora if proposal else None,
             "candidates_tested": search.tested,
         }
         print(json.dumps(result))
-    return 0 if proposal else 1
+    return 0 if proposal and (applied or proposal.tests_pass is not False) else 1
 
 
 def _agreed_example(repo: Repo, text: str, args: Namespace) -> str | None:
@@ -126,7 +126,7 @@ class _Session:
         while proposal:
             self._show(proposal)
             with self.search.budget.paused():
-                choice = self._choice()
+                choice = self._choice(proposal)
                 if choice == "edit":
                     proposal = self._edited(proposal)
                     continue
@@ -151,7 +151,7 @@ class _Session:
         return proposal
 
     def _tally(self) -> str:
-        return f", {self.search.tested} candidates tested" if self.search.tested else ""
+        return f", {counted(self.search.tested, 'candidate')} tested" if self.search.tested else ""
 
     def _show(self, proposal: Proposal) -> None:
         if self.asks and (self.args.json or not sys.stdout.isatty()):
@@ -164,9 +164,12 @@ class _Session:
             test = self.settings.test or "the example in the text"
             note(f"{'Passes' if proposal.tests_pass else 'FAILS'} these tests: {test}")
 
-    def _choice(self) -> str | None:
+    def _choice(self, proposal: Proposal) -> str | None:
         if self.asks:
             return review.choose("Apply it?", ("accept", "reject", "edit", "next"))
+        if proposal.tests_pass is False:
+            note('Nothing was applied. If the tests are out of date, give --test "".')
+            return None
         if not (self.args.yes or self.args.dry_run):
             note("Nothing was applied: there is no terminal to ask on. Give --yes to apply.")
         return "accept" if self.args.yes else None
@@ -176,6 +179,6 @@ class _Session:
         if not edited.patch:
             note("That leaves the files unchanged; back to the proposal.")
             return proposal
-        if edited is proposal or self.search.verifier is None:
+        if edited is proposal or self.search.runner is None:
             return edited
-        return replace(edited, tests_pass=self.search.verifier.passes(edited.after))
+        return replace(edited, tests_pass=self.search.runner.passes(edited.after))

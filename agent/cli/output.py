@@ -13,6 +13,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1].replace("\\udc", "\\x"), text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 

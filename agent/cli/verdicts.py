@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from daft_agent.cli.output import printable
+from daft_agent.cli.output import counted, printable
 from daft_agent.diff import to_bytes
 from daft_agent.guard.judgement import Judgement, Verdict
 
@@ -21,7 +21,7 @@ def as_text(judgement: Judgement, *, everything: bool) -> Iterator[str]:
     for verdict in judgement.verdicts if everything else judgement.rejected:
         yield f"{'keep  ' if verdict.keep else 'REJECT'} {describe(verdict)}"
     yield (
-        f"{len(judgement.rejected)} of {len(judgement.verdicts)} hunks rejected; "
+        f"{len(judgement.rejected)} of {counted(len(judgement.verdicts), 'hunk')} rejected; "
         f"expected files {judgement.expected_files}, omega {judgement.omega:.2g}"
     )
 

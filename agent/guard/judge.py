@@ -43,7 +43,7 @@ class Guard:
     def of(cls, repo: Repo | None) -> Guard:
         if repo is None:
             return cls(load_weights(), Scope(), find_rules(None))
-        return cls(load_weights(repo.state_dir), load_scope(repo.root), find_rules(repo.state_dir))
+        return cls(load_weights(repo.state_dir), load_scope(repo.root), find_rules(repo))
 
     def judge(
         self, patch: Patch, intent: Intent, before: Files, history: Callable[[], History] = list

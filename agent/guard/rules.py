@@ -9,20 +9,21 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from daft_agent.diff import FilePatch, Hunk
 from daft_agent.errors import PluginError, call_extension
+from daft_agent.repo.git import Repo
+
+_MEMO = "rules.json"
 
 Rule = tuple[str, str]
 """A name, and `module:function`."""
 
 
-def find_rules(state_dir: Path | None) -> Sequence[Rule]:
-    memo = state_dir / "rules.json" if state_dir else None
+def find_rules(repo: Repo | None) -> Sequence[Rule]:
     with suppress(OSError, ValueError):
-        if memo:
-            files, stamps, known = json.loads(memo.read_bytes())
+        if repo:
+            files, stamps, known = json.loads((repo.state_dir / _MEMO).read_bytes())
             if stamps == _stamps(files):
                 return [(name, function) for name, function in known]
     from daft_agent.plugins import installed
@@ -31,9 +32,8 @@ def find_rules(state_dir: Path | None) -> Sequence[Rule]:
     rules: list[Rule] = plugins.given("guard_rules")
     files = [plugin.file for plugin in plugins.all if plugin.file]
     with suppress(OSError):
-        if memo and not any(plugin.faults for plugin in plugins.all):
-            memo.parent.mkdir(mode=0o700, exist_ok=True)
-            memo.write_text(json.dumps([files, _stamps(files), rules]))
+        if repo and not any(plugin.faults for plugin in plugins.all):
+            repo.state_file(_MEMO).write_text(json.dumps([files, _stamps(files), rules]))
     return rules
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from daft_agent.errors import DaftError
 from daft_agent.guard.trees import Tree
+from daft_agent.versioned import read_json, write_json
 
 FORMAT = 1
 SHIPPED = Path(__file__).resolve().parent.parent / "data" / "guard.json"
@@ -28,11 +28,7 @@ class Weights(NamedTuple):
     """Whether a hunk is foreign, all things considered."""
 
     def save(self, path: Path) -> None:
-        aside = path.with_suffix(".partial")
-        aside.write_text(
-            json.dumps({"format": FORMAT, **self._asdict()}, separators=(",", ":")) + "\n"
-        )
-        aside.replace(path)
+        write_json(path, FORMAT, self._asdict(), compact=True)
 
 
 def load_weights(state_dir: Path | None = None) -> Weights:
@@ -48,9 +44,7 @@ def _shipped() -> Weights:
 
 def read_weights(path: Path) -> Weights:
     try:
-        stored = json.loads(path.read_bytes())
-        if stored.pop("format") > FORMAT:
-            raise DaftError(f"{path} comes from a newer daft-agent; upgrade, or delete it")
-        return Weights(**stored)
-    except (ValueError, KeyError, TypeError) as error:
-        raise DaftError(f"{path} is damaged; delete it to use the shipped guard") from error
+        return Weights(**read_json(path, FORMAT))
+    except (DaftError, TypeError) as error:
+        cause = error if isinstance(error, DaftError) else f"{path} is damaged"
+        raise DaftError(f"{cause}; `daft-agent refit --reset` removes it") from error

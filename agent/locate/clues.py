@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from daft_agent.diff import Files
 from daft_agent.errors import DaftError
+from daft_agent.paths import is_spelled
 from daft_agent.words import STOP_WORDS, identifiers, name_terms, terms
 
 _FRAME = re.compile(
@@ -121,5 +122,5 @@ class Clues:
 
 
 def _is_printed(path: str, printed: str) -> bool:
-    installed = "/" + path.removeprefix("src/")
-    return f"/{printed}".endswith(installed) or f"/{path}".endswith(f"/{printed}")
+    """An installed package has lost its `src/`."""
+    return is_spelled(path, printed) or is_spelled(path.removeprefix("src/"), printed)

@@ -5,11 +5,12 @@ import re
 import sqlite3
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple, TypeVar
 
 from daft_agent.diff import to_bytes, to_text
 from daft_agent.errors import DaftError
+from daft_agent.repo.changes import changed_paths, latest_commits, titles
 from daft_agent.repo.git import Repo
 from daft_agent.store import connect
 from daft_agent.words import count_identifiers, name_terms, terms
@@ -77,7 +78,7 @@ class Index:
 
 def with_index(repo: Repo, paths: list[str], work: Callable[[Index], T]) -> T:
     """The result of `work` on the index of `paths`, brought up to date."""
-    file = repo.state_dir / "index-2.sqlite"
+    file = repo.state_file("index-2.sqlite")
 
     def attempt() -> T:
         with connect(file) as connection:
@@ -116,43 +117,37 @@ def _refresh_files(connection: sqlite3.Connection, repo: Repo, paths: list[str])
     rows = connection.execute("SELECT id, path, stamp FROM files")
     stale = {(path, stamp): row for row, path, stamp in rows}
     for path in paths:
-        status = os.lstat(f"{repo.root}/{path}")
-        key = to_bytes(path), f"{status.st_size} {status.st_ctime_ns} {status.st_ino}"
-        if stale.pop(key, None) is None:
-            text = _text(repo, path, status)
-            lines = b"\n" + text
-            imports = " ".join(count_identifiers(b" ".join(_IMPORTS.findall(lines))))
-            added = connection.execute(
-                "INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", (*key, bool(text), imports)
-            )
-            names = b" ".join({a or b for a, b in _DEFINED.findall(lines)}).decode()
-            _insert(connection, added.lastrowid, path, names, text)
+        with suppress(FileNotFoundError):  # editors and builds make files that soon go again
+            status = os.lstat(f"{repo.root}/{path}")
+            key = to_bytes(path), f"{status.st_size} {status.st_ctime_ns} {status.st_ino}"
+            if stale.pop(key, None) is None:
+                _add_file(connection, path, key[1], _text(repo, path, status))
     for row in stale.values():
         connection.execute("DELETE FROM files WHERE id = ?", (row,))
         connection.execute("DELETE FROM texts WHERE rowid = ?", (row,))
 
 
-def _refresh_commits(connection: sqlite3.Connection, repo: Repo) -> None:
-    latest = (
-        "rev-list",
-        "--no-merges",
-        "--ignore-missing",
-        f"--max-count={_COMMITS}",
-        "HEAD",
-        "--",
+def _add_file(connection: sqlite3.Connection, path: str, stamp: str, text: bytes) -> None:
+    lines = b"\n" + text
+    imports = " ".join(count_identifiers(b" ".join(_IMPORTS.findall(lines))))
+    added = connection.execute(
+        "INSERT INTO files VALUES (NULL, ?, ?, ?, ?)", (to_bytes(path), stamp, bool(text), imports)
     )
+    names = b" ".join({a or b for a, b in _DEFINED.findall(lines)}).decode()
+    _insert(connection, added.lastrowid, path, names, text)
+
+
+def _refresh_commits(connection: sqlite3.Connection, repo: Repo) -> None:
     stale = dict(connection.execute("SELECT hash, id FROM commits").fetchall())
-    new = [each for each in repo.run(*latest).split() if stale.pop(each, None) is None]
-    listing = "diff-tree --stdin --always -r -z --name-only --no-renames --format=%x00%x00%H%s"
-    output = repo.run(*listing.split(), stdin=b"\n".join(new) + b"\n") if new else b""
-    for commit, record in zip(new, re.split(rb"\0{2,}", output)[1:], strict=False):
-        title, *paths = record.replace(b"\0\n", b"\0", 1).rstrip(b"\0").split(b"\0")
-        kept = b"\0".join(paths) if len(paths) <= _MAX_COMMIT_FILES else b""
-        added = connection.execute("INSERT INTO commits VALUES (NULL, ?, ?)", (commit, kept))
-        words = " ".join(terms(title[len(commit) :].decode(errors="ignore")))
-        connection.execute(
-            "INSERT INTO titles (rowid, title) VALUES (?, ?)", (added.lastrowid, words)
-        )
+    latest = latest_commits(repo, "HEAD", _COMMITS)
+    new = [each for each in latest if stale.pop(each, None) is None]
+    changes = changed_paths(repo, new)
+    for commit, title in zip(new, titles(repo, new), strict=True):
+        paths = changes[commit] if len(changes[commit]) <= _MAX_COMMIT_FILES else []
+        row = commit, to_bytes("\0".join(paths))
+        added = connection.execute("INSERT INTO commits VALUES (NULL, ?, ?)", row).lastrowid
+        words = " ".join(terms(title))
+        connection.execute("INSERT INTO titles (rowid, title) VALUES (?, ?)", (added, words))
     for row in stale.values():
         connection.execute("DELETE FROM commits WHERE id = ?", (row,))
         connection.execute("DELETE FROM titles WHERE rowid = ?", (row,))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from difflib import SequenceMatcher
 
+from daft_agent.paths import is_spelled
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.refactor.lines import Changes
 from daft_agent.words import identifiers
@@ -35,7 +36,7 @@ def read_reply(reply: str, shown: Mapping[str, Excerpt]) -> dict[str, Changes]:
     changes: dict[str, Changes] = {}
     for label, code in blocks(reply):
         named = _PATH.search(label)
-        paths = [path for path in shown if not named or _is_spelling(named[1], path)]
+        paths = [path for path in shown if not named or is_spelled(path, named[1])]
         if not paths:
             return {}
         likeness, path = max((_likeness(shown[path].text, code), path) for path in paths)
@@ -46,10 +47,6 @@ def read_reply(reply: str, shown: Mapping[str, Excerpt]) -> dict[str, Changes]:
             return {}
         changes |= {path: own} if own else {}
     return changes
-
-
-def _is_spelling(spelled: str, path: str) -> bool:
-    return f"/{path}".endswith(f"/{spelled.removeprefix('./')}") or spelled.endswith(f"/{path}")
 
 
 def _likeness(old: str, new: str) -> float:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from daft_agent.diff import File, Patch, read_patch, to_text
+from daft_agent.diff import File, Patch, read_patch, to_bytes, to_text
 from daft_agent.diff.quoting import quote
 from daft_agent.repo.git import GitError, Repo
 
@@ -141,27 +141,37 @@ def history(
     repo: Repo, revision: str, paths: Collection[str] = (), depth: int = HISTORY_DEPTH
 ) -> dict[str, frozenset[str]]:
     """Which of `paths` each of the latest commits up to `revision` changed, newest first."""
-    ids = repo.run("rev-list", "--no-merges", f"--max-count={depth}", revision, "--")
-    listing = repo.run(
-        "diff-tree",
-        "--stdin",
-        "--always",
-        "-r",
-        "-z",
-        "--name-only",
-        "--no-renames",
-        "--",
-        *paths,
-        stdin=ids,
-    )
-    changed: dict[str, list[str]] = {commit: [] for commit in to_text(ids).split()}
+    changes = changed_paths(repo, latest_commits(repo, revision, depth), paths)
+    return {commit: frozenset(names) for commit, names in changes.items()}
+
+
+def latest_commits(repo: Repo, revision: str, count: int) -> list[str]:
+    """Newest first, without merges."""
+    options = "--no-merges", "--ignore-missing", f"--max-count={count}"
+    return repo.text("rev-list", *options, revision, "--").split()
+
+
+def changed_paths(repo: Repo, ids: list[str], among: Collection[str] = ()) -> dict[str, list[str]]:
+    options = "--always", "-r", "-z", "--name-only", "--no-renames"
+    changed: dict[str, list[str]] = {commit: [] for commit in ids}
     current: list[str] = []
-    for name in to_text(listing).split("\0")[:-1]:
+    for name in _about_each(repo, ids, "diff-tree", *options, "--", *among):
         if name in changed:
             current = changed[name]
         else:
             current.append(name)
-    return {commit: frozenset(names) for commit, names in changed.items()}
+    return changed
+
+
+def titles(repo: Repo, ids: list[str]) -> list[str]:
+    options = "--no-walk=unsorted", "--no-show-signature", "--encoding=UTF-8", "-z", "--format=%s"
+    return _about_each(repo, ids, "log", *options)
+
+
+def _about_each(repo: Repo, ids: list[str], command: str, *options: str) -> list[str]:
+    lines = to_bytes("".join(f"{each}\n" for each in ids))
+    listing = repo.run(command, "--stdin", *options, stdin=lines) if ids else b""
+    return to_text(listing).split("\0")[:-1]
 
 
 def _commit(record: bytes) -> Commit:

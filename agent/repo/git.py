@@ -69,6 +69,14 @@ class Repo:
         top, own, common = ((start / path).resolve() for path in (root, git_dir, common_dir))
         return cls(top, own, common, environment)
 
+    @classmethod
+    def find(cls) -> Repo | None:
+        """The current one, for commands that also work outside any."""
+        try:
+            return cls.open()
+        except NoRepositoryError:
+            return None
+
     @property
     def is_bare(self) -> bool:
         return self.root == self.git_dir
@@ -76,6 +84,11 @@ class Repo:
     @property
     def state_dir(self) -> Path:
         return self.common_dir / "daft-agent"
+
+    def state_file(self, name: str) -> Path:
+        """For writing. The folder holds source code, so only its owner may enter it."""
+        self.state_dir.mkdir(mode=0o700, exist_ok=True)
+        return self.state_dir / name
 
     def start(self, *args: str, stdin: int = subprocess.PIPE) -> subprocess.Popen[bytes]:
         try:
@@ -94,7 +107,7 @@ class Repo:
         process = self.start(*args)
         output, errors = process.communicate(stdin)
         if process.returncode not in ok:
-            raise GitError(args[0], errors)
+            raise GitError(next(each for each in args if each != "-c" and "=" not in each), errors)
         return output
 
     def text(self, *args: str, ok: tuple[int, ...] = (0,)) -> str:

@@ -11,12 +11,14 @@ from daft_agent.errors import DaftError
 from daft_agent.paths import is_inside
 from daft_agent.repo.git import Repo
 
+_STAGED = ".daft-agent"
+
 
 def list_files(repo: Repo, *, ignored: bool = False) -> list[str]:
     """Tracked and untracked files, submodules' too. With `ignored`: the other files and folders."""
     listed = repo.names("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     paths = []
-    for path in dict.fromkeys(name.rstrip("/") for name in listed):
+    for path in dict.fromkeys(name.rstrip("/") for name in listed if not name.endswith(_STAGED)):
         with suppress(FileNotFoundError, NotADirectoryError):  # deleted, or not checked out
             if not stat.S_ISDIR(os.lstat(f"{repo.root}/{path}").st_mode):
                 paths += [] if ignored else [path]
@@ -53,11 +55,13 @@ def read_files(root: Path, paths: Iterable[str]) -> dict[str, File]:
     files = {}
     for path in paths:
         target = locate_inside(root, path)
-        if target.is_symlink():
-            files[path] = File(bytes(target.readlink()), SYMLINK)
-        elif target.is_file():
-            mode = EXECUTABLE if target.stat().st_mode & stat.S_IXUSR else REGULAR
-            files[path] = File(target.read_bytes(), mode)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = target.lstat()
+            if stat.S_ISLNK(status.st_mode):
+                files[path] = File(bytes(target.readlink()), SYMLINK)
+            elif stat.S_ISREG(status.st_mode):
+                mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else REGULAR
+                files[path] = File(target.read_bytes(), mode)
     return files
 
 
@@ -87,7 +91,7 @@ def discard_staged(root: Path, paths: Iterable[str]) -> None:
 
 
 def _staged(target: Path) -> Path:
-    return target.with_name(f".{target.name[:200]}.daft-agent")
+    return target.with_name(f".{target.name[:200]}{_STAGED}")
 
 
 def _stage(target: Path, file: File, durable: bool) -> None:

@@ -90,7 +90,8 @@ class Scratch:
             if "__pycache__/" not in path:
                 self._copy(path)
         for path in [] if repo.is_bare else list_files(repo, ignored=True):
-            self._bring_ignored(path)
+            with suppress(FileNotFoundError):
+                self._bring_ignored(path)
         if any(path.endswith("go.mod") for path in self._copied):
             link_go_cache(self.cache / "go")
         # Tests may ask git for a version. Only a sandbox keeps them from changing the repository.
@@ -165,18 +166,20 @@ class Scratch:
 
     def _touch(self, path: str) -> None:
         now = next(self._clock)
-        os.utime(self.root / path, (now, now), follow_symlinks=False)
+        with suppress(FileNotFoundError):
+            os.utime(self.root / path, (now, now), follow_symlinks=False)
 
     def _copy(self, path: str) -> None:
         # Checked each time: a candidate may have put a link where a folder was.
         source, target = self._real / path, locate_inside(self.root, path)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)
-        if source.is_symlink():
-            target.symlink_to(self._translate(str(source.readlink())))
-        elif source.is_file():
-            shutil.copy(source, target)
-            os.utime(target, ns=(_LONG_AGO_NS, source.stat().st_mtime_ns))
+        with suppress(FileNotFoundError):  # the user works on meanwhile
+            if source.is_symlink():
+                target.symlink_to(self._translate(str(source.readlink())))
+            elif source.is_file():
+                shutil.copy(source, target)
+                os.utime(target, ns=(_LONG_AGO_NS, source.stat().st_mtime_ns))
         self._copied[path] = self._stamp(path)
 
     def _bring_ignored(self, path: str) -> None:

@@ -9,26 +9,21 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from daft_agent.budget import Budget
 from daft_agent.diff import File, Files, Patch, apply
-from daft_agent.errors import DaftError, PatchError, UselessTestError
+from daft_agent.errors import DaftError, PatchError
 from daft_agent.locate.clues import Clues
 from daft_agent.paths import is_test
 from daft_agent.proposal import Proposal
 from daft_agent.repo.worktree import read_files
-from daft_agent.runtime import Report
-from daft_agent.verify.caches import entries
 from daft_agent.verify.coverage import read_suspects
-from daft_agent.verify.failure import failed_tests, only_tests, summarise, why_not_started
+from daft_agent.verify.failure import failed_tests, only_tests, summarise
 from daft_agent.verify.process import Run
-from daft_agent.verify.scratch import Scratch
+from daft_agent.verify.runner import Runner
 
-_FIRST_RUN_SHARE = 1 / 4
 _RETRY_SHARE = 1 / 5
 _PROBED_FILES = 2
 _MAX_PARTS = 6
 _SCREENED = 3
-_WARMING_RUNS, _COLD_ENTRIES = 8, 30
 _TRACE_SHARE = 1 / 20
 _PROGRESS_SHARE = 1 / 6
 _GRACE = 12
@@ -37,20 +32,14 @@ _UNPARSABLE = b"\n)]} daft-agent checks that the tests read this file\n"
 
 
 class Verifier:
-    """Runs the command once as the files stand, and then on candidates."""
+    """For a command that fails as the files stand."""
 
-    def __init__(self, scratch: Scratch, command: str, budget: Budget, report: Report) -> None:
-        self._scratch, self._command, self._budget, self._report = scratch, command, budget, report
-        self.tried, self.last_output = 0, ""
-        self.baseline = self._first_run()
-        self.files_read = frozenset(scratch.files_read())
-        if self.baseline.passed:
-            raise UselessTestError(
-                f"`{command}` already passes, so it cannot show that a fix works"
-            )
-        if cause := why_not_started(self.baseline.status, self.baseline.output):
-            raise UselessTestError(f"the test command cannot start: {cause}")
-        self._screen, self._screened, self._failing = command, list[str](), self.baseline
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._run, self._scratch = runner, runner.run, runner.scratch
+        self._command, self._budget, self._report = runner.command, runner.budget, runner.report
+        self.baseline, self.last_output = runner.baseline, ""
+        self.files_read = frozenset(runner.scratch.files_read())
+        self._screen, self._screened, self._failing = self._command, list[str](), self.baseline
         self._base: Files = {}
         self._whole = self.baseline
         """The run of the whole command on `_base`."""
@@ -61,25 +50,13 @@ class Verifier:
         self.held_back: list[Proposal] = []
         """Those that pass the command, and break one of those neighbours."""
         if self.baseline.status is None:
-            report(
+            self._report(
                 f"The test was stopped after {self.baseline.seconds:.0f} s and counts as a hang. "
                 "If it is only slow, raise --budget."
             )
-            self._limit = 1 + budget.seconds / 120
+            self._limit = 1 + self._budget.seconds / 120
         else:
             self._choose_screen()
-
-    def _first_run(self) -> Run:
-        """Filling a compiler's cache is no hang, and is not charged to the budget."""
-        seconds, cache = self._budget.seconds * _FIRST_RUN_SHARE, self._scratch.cache
-        for _ in range(_WARMING_RUNS):
-            cached, left = entries(cache), self._budget.left
-            run = self._run(self._command, {}, seconds)
-            if entries(cache) < cached + _COLD_ENTRIES:
-                break
-            self._budget.refund(left - self._budget.left)
-            self._report("Filling the build cache")
-        return run
 
     def _choose_screen(self) -> None:
         """A few of the failing tests, far apart, stand for the whole command."""
@@ -163,7 +140,7 @@ class Verifier:
         slow: deque[tuple[Proposal, float]] = deque()
         retried, grace = 0.0, _GRACE
         for proposal in proposals:
-            self.tried += 1
+            self._runner.tried += 1
             yield from self._try(proposal, self._limit, slow)
             if (grace := grace - bool(self._progress)) < 0:
                 return
@@ -173,9 +150,6 @@ class Verifier:
                 yield from self._try(*slow.popleft(), slow)
         while slow and self._budget.left:
             yield from self._try(*slow.popleft(), slow)
-
-    def passes(self, files: Files) -> bool:
-        return self._run(self._command, files, self._budget.seconds).passed
 
     def _try(
         self, proposal: Proposal, limit: float, slow: deque[tuple[Proposal, float]]
@@ -268,10 +242,6 @@ class Verifier:
         if self._failing.status is not None and self._run(self._screen, {}, self._limit).passed:
             raise DaftError("the test passed on a second run with no change, so it proves nothing")
         return True
-
-    def _run(self, command: str, files: Files, seconds: float) -> Run:
-        self._scratch.show(files)
-        return self._scratch.run(command, seconds)
 
 
 def _outcome(run: Run) -> tuple[int | None, str]:

@@ -21,6 +21,7 @@ _RULES = (
 
 def find_damage(context: Context, change: FilePatch, hunk: Hunk | None) -> str | None:
     """What is wrong with the hunk, in words that say what to take back."""
+    # An absolute path is no damage: `diff -u` writes them.
     if {"..", ".git"} & set(f"{change.old_path}/{change.new_path}".lower().split("/")):
         return "reaches outside the work tree"
     if change.old_path is None:
