@@ -114,7 +114,7 @@ def repair(
         screen = partial(guarded, guard=guard, intent=intent, tests=tests, report=report)
 
         def propose(clues: Clues, places: list[Place] | None = None) -> Iterator[Proposal]:
-            plan = Plan(Project(repo, clues.unsaved), clues, open_model, screen, report, files)
+            plan = Plan(Project(repo, clues.unsaved), clues, open_model, screen, report)
             return plan.proposals(_editable(repo, clues, tests) if places is None else places)
 
         proposals = propose(clues, places)

@@ -277,3 +277,40 @@ def test_a_constant_is_not_put_inside_another(project):
     files = {"a.py": 'NAMES = ", ".join(\n    "ab"\n)\n\n\ndef size():\n    return 7\n'}
     found = changed(project, "Add SIZE = 7 and use it in size", files=files)
     assert found == {"a.py": ["SIZE = 7", "return SIZE"]}
+
+
+HALF = {"a.py": "def half(n):\n    return n / 2\n"}
+
+
+@pytest.mark.parametrize("header", ["def half(n=0):", "def half(n: int) -> float:"])
+def test_a_dressed_up_signature_answers_no_request(project, header):
+    reply = ("", f"{header}\n    return n / 2\n```")
+    assert changed(project, "half should give 0 for None", reply, files=HALF) is None
+
+
+def test_a_rewrite_ends_with_its_function_even_if_the_model_goes_on(project):
+    reply = ("", "def half(n):\n    return n // 2\n\ndef third(n):\n" + "    n += 1\n" * 99)
+    assert changed(project, "Make half round down", reply, files=HALF) == {
+        "a.py": ["return n // 2"]
+    }
+
+
+def test_a_required_parameter_gets_no_default(project):
+    reply = ("", "def half(n, parts: int = 2):\n    return n / parts\n```")
+    found = changed(project, "Add a required parameter parts to half", reply, files=HALF)
+    assert found == {"a.py": ["def half(n, parts: int):", "return n / parts"]}
+
+
+def test_a_class_is_given_a_special_method(project):
+    reply = ("def __len__(self", "):\n        return len(self.items)\n```")
+    assert changed(project, "give Cart a __len__ that counts its items", reply) == {
+        "shop/cart.py": ["def __len__(self):", "return len(self.items)"]
+    }
+
+
+def test_a_new_function_is_used_in_the_class_that_the_request_names(project):
+    files = {"a.py": "class Box:\n    def size(self):\n        return 1 * 2\n"}
+    use = ("Call twice in", "class Box:\n    def size(self):\n        return twice(1)\n```")
+    new = ("def twice(n):", "\n    return n * 2\n```")
+    found = changed(project, "Add a function twice(n) and use it in Box", use, new, files=files)
+    assert found == {"a.py": ["return twice(1)", "def twice(n):", "return n * 2"]}

@@ -11,6 +11,8 @@ from difflib import SequenceMatcher
 import numpy as np
 from numpy.typing import NDArray
 
+from daft_agent.diff import to_bytes, to_text
+from daft_agent.propose.trimming import without_sequel
 from daft_agent.propose.view import View
 from daft_agent.runtime import Query
 
@@ -146,6 +148,8 @@ class Rewrite(Branch):
     draft: list[int] = field(default_factory=list)
     draft_size: int = _MIN_DRAFT
     cursor: int = 0
+    stays_inside: bool = False
+    """Whether it ends with the last function. Each further token takes time to write."""
 
     def query(self, draft: list[int] | None = None) -> Query:
         start = self._resume_at()
@@ -167,6 +171,8 @@ class Rewrite(Branch):
             token = likeliest(self.view, row, drafted)[0]
             self.tokens.append(token)
             text, closing, _ = self.written.partition(self.view.closing)
+            if cut := self.stays_inside and without_sequel(self.view.excerpt.text, to_text(text)):
+                text, closing = to_bytes(cut), self.view.closing
             # Without its closing fence the reply was cut short, and the rest is not to be deleted.
             too_long = self.position + len(self.tokens) > len(self.view.tokens) + _SPARE_TOKENS
             self.finished = bool(closing) or too_long or not self.view.piece(token)

@@ -6,7 +6,9 @@ from collections import Counter
 from daft_agent.refactor.request import Request
 from daft_agent.words import identifiers
 
-_SIGNATURE = re.compile(r"(?m)^[ \t]*(?:async )?def (\w+)\(((?:[^()]|\([^()]*\))*)\)")
+_SIGNATURE = re.compile(
+    r"(?m)^[ \t]*(?:async )?def (\w+)\(((?:[^()]|\([^()]*\))*)\)(?: *->[^:\n]+)?"
+)
 ABOUT_SIGNATURES = (
     r"param|arg|default|signature|option|flag|accept|take|pass|type|annotat|export|async"
 )
@@ -42,7 +44,12 @@ def is_credible(request: Request, old: str, new: str) -> bool:
         after - before and not may_define(request)
     ):
         return False
-    lost, gained = _parameters(had) - _parameters(has), _parameters(has) - _parameters(had)
+    if _only_dresses_signatures(old, new) and not request.says(ABOUT_SIGNATURES):
+        return False
+    lost, gained = (
+        {*_parameters(had)} - {*_parameters(has)},
+        {*_parameters(has)} - {*_parameters(had)},
+    )
     if (name := request.parameter) and name not in identifiers(old):
         is_declared = not has or name in {each for _, each in gained}
         return is_declared and not lost and words.count(name) > 1
@@ -53,9 +60,24 @@ def may_define(request: Request) -> bool:
     return bool(request.definition) or request.says(_ABOUT_DEFINITIONS)
 
 
-def _parameters(signatures: list[tuple[str, str]]) -> set[tuple[str, str]]:
-    return {
+def _only_dresses_signatures(old: str, new: str) -> bool:
+    """Whether it only changes annotations and adds defaults, which no call would notice."""
+    had, has = _SIGNATURE.findall(old), _SIGNATURE.findall(new)
+    before, after = (
+        {value for _, listed in each for value in re.findall(r"= *([^,]+)", listed)}
+        for each in (had, has)
+    )
+    return (
+        bool(had)
+        and _SIGNATURE.sub("", old) == _SIGNATURE.sub("", new)
+        and _parameters(had) == _parameters(has)
+        and before <= after
+    )
+
+
+def _parameters(signatures: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [
         (function, name)
         for function, listed in signatures
         for name in re.findall(r"(?:^|,)\s*\**(\w+)\s*(?=[:=,]|$)", re.sub(r"\[[^]]*]", "", listed))
-    }
+    ]

@@ -34,7 +34,7 @@ from daft_agent.refactor.values import (
 from daft_agent.runtime import AnyRuntime, Report
 
 _PLACES_SEARCHED = 12
-_MAX_CALLS, _MAX_LISTED = 12, 3
+_MAX_CALLS = 12
 _TRIES = 6
 """Candidates for each edit that follows from the first."""
 
@@ -63,7 +63,6 @@ class Plan:
     screen: Screen
     """The guard. Every proposal passes through it, and again after it has grown."""
     report: Report
-    expected_files: int
 
     def proposals(self, places: list[Place]) -> Iterator[Proposal]:
         try:
@@ -81,6 +80,8 @@ class Plan:
             found := Additions(project, request, self._imports, self._write).edits(places)
         ) is not None:
             added = filter(None, (self._with_user(each, places) for each in found))
+        elif wishes := self._wishes(places):
+            return self._all_of(wishes, places)
         else:
             return self._changes(places) if places else iter(())
         return self.screen(self._proposal(each, self.open_model().runtime.name) for each in added)
@@ -98,7 +99,6 @@ class Plan:
         places = places[:_PLACES_SEARCHED]
         for seed in self.screen(chain(exact, self._search(places, self.clues, imports))):
             after: Files | None = self._with_constant(seed.after, constant)
-            after = after and self._with_other_places(after, places)
             after = after and self._with_callers(after)
             if after == seed.after:
                 yield seed
@@ -170,36 +170,41 @@ class Plan:
         return files | {home: with_constant(constant, home, self._current(home, files))}
 
     def _with_user(self, after: Files, places: list[Place]) -> Files | None:
-        """With a call of the new function, where the request asks for one."""
-        wanted = self._request.definition
-        user = next((each for each in places if each.name == self._request.user), None)
-        if not (wanted and user and (place := self._as_edited(user, after))):
+        """With a call of the new function, in the function or class that the request names."""
+        wanted, user = self._request.definition, self._request.user
+        named = [each for each in places if each.symbol and user in (each.name, each.owner)]
+        users = [*filter(None, (self._as_edited(each, after) for each in named))]
+        if not (wanted and users):
             return after
-        imports = Imports(
-            Project(self.project.repo, {**self.project.unsaved, **after}), [wanted.name]
-        )
-        edits = self._follow_ups(place, f"Call {wanted.name} in {user.name}.", imports)
-        uses = place.file.data.count(wanted.name.encode())
-        calling = (
-            each
-            for each in islice(edits, _TRIES)
-            if each[place.path].data.count(wanted.name.encode()) > uses
-        )
+        imports = Imports(self._after(after), [wanted.name])
+        path, name = users[0].path, wanted.name.encode()
+        users = [each for each in users if each.path == path]
+        edits = self._follow_ups(users, f"Call {wanted.name} in {user}.", imports)
+        uses = users[0].file.data.count(name)
+        calling = (each for each in islice(edits, _TRIES) if each[path].data.count(name) > uses)
         return next(({**after, **each} for each in calling), None)
 
-    def _with_other_places(self, after: Files, places: list[Place]) -> Files | None:
-        """A request that lists several functions is for each of them."""
-        names = [each.name for each in places if each.symbol]
-        listed = [name for name in dict.fromkeys(names) if self._request.lists(name, names)]
+    def _wishes(self, places: list[Place]) -> dict[str, str]:
+        """A small model muddles a request for several functions, so it gets one at a time."""
         if self.clues.failure or Intent(self.clues.instruction).fault:
-            return after
-        for name in listed[: max(self.expected_files, _MAX_LISTED)]:
-            if place := self._as_edited(next(each for each in places if each.name == name), after):
-                edit = next(self._follow_ups(place, self.clues.instruction, self._imports), None)
-                if edit is None:
-                    return None
-                after = {**after, **edit}
-        return after
+            return {}
+        return self._request.for_each([each.name for each in places if each.symbol])
+
+    def _all_of(self, wishes: dict[str, str], places: list[Place]) -> Iterator[Proposal]:
+        after: Files = {}
+        part = Proposal("", {}, {})
+        for name, text in wishes.items():
+            place = self._as_edited(next(each for each in places if each.name == name), after)
+            project = self._after(after)
+            clues = replace(self.clues, instruction=text, unsaved=project.unsaved)
+            plan = replace(self, project=project, clues=clues)
+            if not (found := place and next(plan._changes([place]), None)):
+                return
+            after, part = {**after, **found.after}, found
+        yield from self.screen([replace(self._proposal(after, part.model), lora=part.lora)])
+
+    def _after(self, after: Files) -> Project:
+        return Project(self.project.repo, {**self.project.unsaved, **after})
 
     def _as_edited(self, place: Place, after: Files) -> Place | None:
         """The place in the edited file. None if the edit has changed it."""
@@ -221,7 +226,7 @@ class Plan:
                 count_calls(path, file, signature),
             )
             for edit in islice(
-                self._follow_ups(Place(path, file, lines), text, self._imports), _TRIES
+                self._follow_ups([Place(path, file, lines)], text, self._imports), _TRIES
             ):
                 left = broken_calls(self.project, before, {**after, **edit})
                 if len(left) < len(broken) and count_calls(path, edit[path], signature) == calls:
@@ -231,9 +236,8 @@ class Plan:
                 return None
         return after
 
-    def _follow_ups(self, place: Place, text: str, imports: Imports) -> Iterator[Files]:
-        context = self.clues.title if text != self.clues.instruction else ""
-        found = self._search([place], Clues(text, context=context), imports)
+    def _follow_ups(self, places: list[Place], text: str, imports: Imports) -> Iterator[Files]:
+        found = self._search(places, Clues(text, context=self.clues.title), imports)
         return (each.after for each in self.screen(found))
 
     def _current(self, path: str, after: Files) -> File:

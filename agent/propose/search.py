@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import count, groupby
 from typing import Generic, NamedTuple, TypeVar
 
@@ -85,7 +86,9 @@ class Search:
         *,
         tested: bool,
         edits_prose: bool,
+        stays_inside: bool,
     ) -> None:
+        self._new_rewrite = partial(Rewrite, stays_inside=stays_inside)
         self._runtime, self._tested = runtime, tested
         self._reading = View(
             runtime, runtime.chat_frame(SYSTEM)[0], excerpt, rendering, edits_prose
@@ -141,7 +144,7 @@ class Search:
             if token != view.tokens[position]:
                 if view.piece(token):
                     self._waiting.push(
-                        REWRITE_SCORE, Rewrite(view, position, [token], REWRITE_SCORE)
+                        REWRITE_SCORE, self._new_rewrite(view, position, [token], REWRITE_SCORE)
                     )
                 return
 
@@ -153,7 +156,7 @@ class Search:
             self._waiting.push(score - cost, Lines(view, position, [token], score - cost))
             if view is rewrite and rank < _FORCED_REWRITES:
                 self._waiting.push(
-                    score - _FORCED_REWRITE_COST, Rewrite(view, position, [token], score)
+                    score - _FORCED_REWRITE_COST, self._new_rewrite(view, position, [token], score)
                 )
             splices = view.splices(position, token)
             self._offer(view, ((score + change - splice_cost, text) for change, text in splices))

@@ -19,6 +19,7 @@ from daft_agent.propose.framing import CODE_TOKENS, INSTRUCTION_TOKENS, frame, n
 from daft_agent.propose.prompt import render
 from daft_agent.propose.search import Candidate, Queue, Search, by_agreement
 from daft_agent.propose.sieve import Sieve
+from daft_agent.propose.trimming import stays_inside
 from daft_agent.propose.tuned import Attempt, Attempts, Tuned
 from daft_agent.refactor.imports import Imports
 from daft_agent.refactor.request import Request
@@ -144,7 +145,12 @@ class _Proposer:
         request = self._request(excerpt)
         rendering = render(excerpt, *request)
         search = Search(
-            runtime, excerpt, rendering, tested=self.tested, edits_prose=self.intent.prose
+            runtime,
+            excerpt,
+            rendering,
+            tested=self.tested,
+            edits_prose=self.intent.prose,
+            stays_inside=stays_inside(self._wish),
         )
         sifted = _Sifter(excerpt, self._sieve(excerpt), pairs=self.tested)
         later = search.after_request()
@@ -158,9 +164,12 @@ class _Proposer:
         yield from tuned.write() if self.tested else tuned.choose(late, search.restore, is_late)
         yield from late
 
+    @property
+    def _wish(self) -> Request | None:
+        return None if self.tested else Request(self.clues.request)
+
     def _sieve(self, excerpt: Excerpt) -> Sieve:
-        request = None if self.tested else Request(self.clues.request)
-        return Sieve(excerpt, self.intent, self.imports, request)
+        return Sieve(excerpt, self.intent, self.imports, self._wish)
 
     def _request(self, excerpt: Excerpt) -> tuple[str, str]:
         cap = min(INSTRUCTION_TOKENS, self.runtime.window // 8)

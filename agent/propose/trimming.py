@@ -6,10 +6,11 @@ from itertools import groupby
 from daft_agent.propose.credibility import ABOUT_SIGNATURES, may_define
 from daft_agent.propose.excerpt import Excerpt
 from daft_agent.refactor.lines import Changes, bare
-from daft_agent.refactor.request import Request
+from daft_agent.refactor.request import LITERAL, Request
 from daft_agent.words import identifiers, name_terms
 
-_HEADER = re.compile(r"\s*(?:export |async |pub )*(?:function|func|fn) ")
+_KEYWORDS = r"(?:export |async |pub )*(?:function|func|fn)"
+_HEADER = re.compile(rf"\s*{_KEYWORDS} ")
 _RETURN_TYPE = re.compile(r"\) *->.*:$")
 
 
@@ -20,11 +21,16 @@ def trimmed(
         changes = {number: _without_definition(name, lines) for number, lines in changes.items()}
     if not (request and request.text):
         return changes
-    last = excerpt.span[-1]
-    if last in changes and excerpt.shown[-1][:1].isspace() and not may_define(request):
-        changes = {**changes, last: _without_sequel(changes[last])}
+    cut = stays_inside(request) and without_sequel(excerpt.text, excerpt.text_after(changes))
+    if cut:
+        shown = {line.number for line in excerpt.lines}
+        changes = {n: each for n, each in changes.items() if n not in shown} | {
+            **(excerpt.changes(cut) or {})
+        }
     if request.parameter:
         changes = _runs_that_name(request.parameter, changes)
+    if request.parameter and request.says(r"\b(?:required|mandatory)\b"):
+        changes = _without_default(request.parameter, changes)
     if request.new_value:
         changes = _lines_spoken_of(request, changes)
     if not (request.says(ABOUT_SIGNATURES) or may_define(request)):
@@ -49,12 +55,30 @@ def _without_definition(name: str, lines: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(line for line in lines if line.strip() and not defines.match(line))
 
 
-def _without_sequel(lines: tuple[str, ...]) -> tuple[str, ...]:
-    """The end of a function, without the examples and other functions that a model goes on to."""
-    for number, line in enumerate(lines[1:], 1):
-        if re.match(r"[\w#@]", line) and not lines[number - 1].strip():
-            return tuple("\n".join(lines[:number]).rstrip().split("\n"))
-    return lines
+def stays_inside(request: Request | None) -> bool:
+    """Whether nothing that follows the last function can be part of the answer."""
+    return bool(request and request.text and not may_define(request))
+
+
+def without_sequel(old: str, new: str) -> str | None:
+    """Up to the end of the last function of `old`, if `new` goes on to examples or other code."""
+    headers = re.findall(rf"(?m)^([ \t]*)((?:{_KEYWORDS}|(?:async )?def) [^\n]*?\w\()", old)
+    if not headers:
+        return None
+    indent, header = min(reversed(headers), key=lambda each: len(each[0]))
+    outside = rf"\n\s*\n[ \t]{{0,{len(indent)}}}[\w#@/]"
+    function = re.compile(rf"(?ms)^{indent}{re.escape(header)}.*?\S(?={outside})")
+    found = None if function.search(old) else function.search(new)
+    return new[: found.end()] if found else None
+
+
+def _without_default(name: str, changes: Changes) -> Changes:
+    """The first line that gives the name a value is the signature."""
+    default = re.compile(rf"\b({name}(?:: [^=,]+?)?) ?= ?(?:{LITERAL}|None)(?=[,)])")
+    for number, lines in sorted(changes.items()):
+        if any(map(default.search, lines)):
+            return {**changes, number: tuple(default.sub(r"\1", line) for line in lines)}
+    return changes
 
 
 def _runs_that_name(name: str, changes: Changes) -> Changes:

@@ -28,7 +28,9 @@ _LEAD = r"(?: \w+)??(?: an?)?(?: new| small| static| private| public| simple)?"
 _DEFINITIONS = (
     rf"{_LEAD}(?: helper)? (?P<kind>{_KIND}),? (?:called |named )?(?:\w+\.)?(?P<name>{_NAME})",
     rf"{_LEAD} (?:\w+\.)?(?P<name>{_NAME})(?:\([^()]*\))? (?P<kind>{_KIND})\b",
-    rf" (?:an? )?(?:\w+\.)?(?P<name>{_NAME}(?=\()|\w*[a-z][_A-Z\d]\w+(?=,| (?:on|to|that|which)))"
+    rf"{_LEAD} (?P<name>__[a-z]+__)(?P<kind>)",
+    rf"(?: \w+(?= an? ))? (?:an? )?(?:\w+\.)?"
+    rf"(?P<name>{_NAME}(?=\()|\w*[a-z][_A-Z\d]\w+(?=,| (?:on|to|that|which)))"
     r"(?P<kind>)",
 )
 _OLD_TO_NEW = rf"(?:\b(?:to|as|into)\b|->|=>|→) *(?:just )?(?:{_NAME}\.)?({_NAME})"
@@ -166,18 +168,16 @@ class Request:
             r"|\b(?:list|dict\w*|set) (?:\w+ ){0,2}default|default (?:list|dict|arg)"
         )
 
-    def lists(self, name: str, names: list[str]) -> bool:
-        """Whether it joins `name` to another of `names` with "and"."""
-        item = rf"(?:\w+\.)?{_NAME}(?:\(\))?"
-        for run in re.findall(rf"{item}(?:, {item})*,? and (?:in )?{item}", self._plain):
-            listed = set(identifiers(run)).intersection(names)
-            if (
-                name in listed
-                and len(listed) > 1
-                and not self.says(rf"(?:call\w*|use|like|between) {re.escape(run)}")
-            ):
-                return True
-        return False
+    def for_each(self, names: list[str]) -> dict[str, str]:
+        """Where it joins some of `names` with "and": the request for each of them alone."""
+        item = rf"(?:\w+\.)?(?:{'|'.join(map(re.escape, names))})\b(?:\(\))?"
+        run = re.search(rf"\b{item}(?:, {item})*,? and (?:in )?{item}", self._plain)
+        if not (names and run) or self.says(rf"(?:call\w*|use|like|between) {re.escape(run[0])}"):
+            return {}
+        start, end = self._plain[: run.start()], self._plain[run.end() :]
+        end = re.sub(r"^((?: should| must)?) (?:both|all|each)\b", r"\1", end)
+        listed = [name for name in dict.fromkeys(identifiers(run[0])) if name in names]
+        return {name: start + name + end for name in listed} if len(listed) > 1 else {}
 
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, self._plain, re.IGNORECASE))
