@@ -4,6 +4,7 @@ import pytest
 from scripted import Replies, propose
 
 from daft_agent import accept, undo
+from daft_agent.propose.headers import new_parameter
 
 SHOP = {
     "shop/__init__.py": 'from .tax import add_tax\n\n__all__ = ["add_tax"]\n',
@@ -189,6 +190,43 @@ def test_callers_follow_a_new_signature(project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "caller", "call"),
+    [
+        (
+            ", and pass 0.5 from the callers",
+            "def f():\n    add_tax(\n        1,\n    )",
+            "1, rate=0.5,",
+        ),
+        ("", "def f(rate):\n    add_tax(price=1)  # é", "add_tax(price=1, rate=rate)  # é"),
+    ],
+)
+def test_callers_pass_on_a_value_that_is_at_hand(project, text, caller, call):
+    files = {"tax.py": "def add_tax(price):\n    return price\n"}
+    files["user.py"] = f"from tax import add_tax\n\n\n{caller}\n"
+    reply = ("", "def add_tax(price, rate):\n    return price * rate\n```")
+    assert changed(project, RATE_REQUEST + text, reply, files=files)["user.py"] == [call]
+
+
+def test_a_model_that_would_skip_the_new_parameter_is_made_to_start_it(project):
+    files = {"tax.py": "def add_tax(price):\n    return price\n"}
+
+    class Forgetful(Replies):
+        def _next(self, tokens):
+            started = b"price, rate" in bytes(each for each in tokens if each < 256)
+            reply = (
+                "(price, rate):\n    return price * rate"
+                if started
+                else "(price):\n    return price"
+            )
+            self.replies = [(b"", f"def add_tax{reply}\n```".encode())]
+            return super()._next(tokens)
+
+    project.commit(files)
+    (proposal,) = propose(project, RATE_REQUEST, Forgetful(), first=True)
+    assert b"price * rate" in proposal.after["tax.py"].data
+
+
 @pytest.mark.parametrize("reply", [WITH_RATE, WITH_RATE.replace("rate)\n  ", "0.2)\n  ")])
 def test_a_broken_caller_or_an_unused_parameter_is_no_proposal(project, reply):
     assert (
@@ -314,3 +352,18 @@ def test_a_new_function_is_used_in_the_class_that_the_request_names(project):
     new = ("def twice(n):", "\n    return n * 2\n```")
     found = changed(project, "Add a function twice(n) and use it in Box", use, new, files=files)
     assert found == {"a.py": ["return twice(1)", "def twice(n):", "return n * 2"]}
+
+
+@pytest.mark.parametrize(
+    ("code", "start"),
+    [
+        ("def f():", "def f(size"),
+        ("def g(a):\n    pass\n\ndef f(b=(1, 2)):", "def g(a):\n    pass\n\ndef f(b=(1, 2), size"),
+        ("def f(a, **rest):", "def f(a, size"),
+        ("def f(\n    a,\n    b,\n):", "def f(\n    a,\n    b,\n    size"),
+        ("func (c *Cart) f(a int) int {", "func (c *Cart) f(a int, size"),
+    ],
+)
+def test_where_a_new_parameter_is_started_for_the_model(code, start):
+    offset, text, _ = new_parameter(code, "size", ["f"])
+    assert code[:offset] + text == start

@@ -18,7 +18,7 @@ from daft_agent.plugins import is_ours
 from daft_agent.proposal import Proposal
 from daft_agent.propose.additions import Additions, Ending
 from daft_agent.propose.new_file import NewFile, new_path
-from daft_agent.refactor.calls import broken_calls, count_calls
+from daft_agent.refactor.calls import BrokenCall, broken_calls, count_calls
 from daft_agent.refactor.defaults import without_mutable_defaults
 from daft_agent.refactor.imports import Imports, with_import
 from daft_agent.refactor.project import Project
@@ -220,14 +220,9 @@ class Plan:
             self.report(f"A candidate would break {len(broken)} calls, so it is dropped.")
             return None
         while broken:
-            path, file, lines, signature = broken[0]
-            text, calls = (
-                f"Update this call, to match {signature}.",
-                count_calls(path, file, signature),
-            )
-            for edit in islice(
-                self._follow_ups([Place(path, file, lines)], text, self._imports), _TRIES
-            ):
+            path, file, _, signature = broken[0]
+            calls = count_calls(path, file, signature)
+            for edit in islice(self._mended(broken[0]), _TRIES):
                 left = broken_calls(self.project, before, {**after, **edit})
                 if len(left) < len(broken) and count_calls(path, edit[path], signature) == calls:
                     after, broken = {**after, **edit}, left
@@ -235,6 +230,17 @@ class Plan:
             else:
                 return None
         return after
+
+    def _mended(self, call: BrokenCall) -> Iterator[Files]:
+        """With the value that the request gives, a variable of that name, or the model's guess."""
+        if name := self._request.parameter:
+            literals = self._request.literals
+            given = literals[0][0] if len(literals) == 1 else name
+            for value in (given, given.replace('"', "'"), name):  # the call may be in an f-string
+                if file := call.with_argument(name, value):
+                    yield {call.path: file}
+        text = f"Update this call, to match {call.signature}."
+        yield from self._follow_ups([Place(call.path, call.file, call.lines)], text, self._imports)
 
     def _follow_ups(self, places: list[Place], text: str, imports: Imports) -> Iterator[Files]:
         found = self._search(places, Clues(text, context=self.clues.title), imports)

@@ -7,6 +7,7 @@ is unfinished looks much better.
 from __future__ import annotations
 
 import heapq
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import count, groupby
@@ -16,10 +17,14 @@ import numpy as np
 
 from daft_agent.propose.branches import Branch, Lines, Rewrite, Scored, likeliest
 from daft_agent.propose.excerpt import Excerpt
+from daft_agent.propose.headers import new_parameter
 from daft_agent.propose.prompt import SYSTEM, Rendering
+from daft_agent.propose.trimming import stays_inside
 from daft_agent.propose.view import View
 from daft_agent.refactor.lines import Changes
+from daft_agent.refactor.request import Request
 from daft_agent.runtime import Query, Runtime
+from daft_agent.words import identifiers
 
 _FIRST_WIDTH, _WIDTH = 4, 8
 _STEPS_BEFORE_REQUEST = 28
@@ -32,6 +37,8 @@ _UNTESTED_SPLICE_COST = 3.0
 _UNTESTED_STEPS = 16
 
 T = TypeVar("T")
+Start = tuple[int, list[int]]
+"""Where a text leaves the old one, and its first tokens."""
 
 
 class Candidate(NamedTuple):
@@ -83,13 +90,13 @@ class Search:
         runtime: Runtime,
         excerpt: Excerpt,
         rendering: Rendering,
+        request: Request | None,
         *,
-        tested: bool,
         edits_prose: bool,
-        stays_inside: bool,
     ) -> None:
-        self._new_rewrite = partial(Rewrite, stays_inside=stays_inside)
-        self._runtime, self._tested = runtime, tested
+        """`request` is None where a test chooses among the candidates."""
+        self._runtime, self._request, self._tested = runtime, request, request is None
+        self._new_rewrite = partial(Rewrite, stays_inside=stays_inside(request))
         self._reading = View(
             runtime, runtime.chat_frame(SYSTEM)[0], excerpt, rendering, edits_prose
         )
@@ -139,14 +146,25 @@ class Search:
     def _enqueue_rewrite(self) -> None:
         """The model's own answer, which is the old text up to its first other choice."""
         view = self._rewrite
-        for position, row in view.rows.items():
-            token = likeliest(view, row, view.tokens[position])[0]
-            if token != view.tokens[position]:
-                if view.piece(token):
-                    self._waiting.push(
-                        REWRITE_SCORE, self._new_rewrite(view, position, [token], REWRITE_SCORE)
-                    )
-                return
+        choices = ((at, likeliest(view, row, view.tokens[at])[:1]) for at, row in view.rows.items())
+        start = next(((at, tokens) for at, tokens in choices if tokens != [view.tokens[at]]), None)
+        if (start := self._with_parameter(start)) and view.piece(start[1][0]):
+            self._waiting.push(REWRITE_SCORE, self._new_rewrite(view, *start, REWRITE_SCORE))
+
+    def _with_parameter(self, own: Start | None) -> Start | None:
+        """A model that has copied the signature will not go back to add what was asked for."""
+        view, request = self._rewrite, self._request
+        if not (request and request.parameter):
+            return own
+        text = view.excerpt.text
+        if not (added := new_parameter(text, request.parameter, identifiers(request.text))):
+            return own
+        opening, head = (text[:end].encode() for end in (added.list_offset, added.offset))
+        first, last = (bisect_right(view.offsets, len(each)) - 1 for each in (opening, head))
+        if own and first <= own[0] <= last:
+            return own
+        begun = head[view.offsets[last] :].decode(errors="ignore")
+        return last, self._runtime.encode(begun + added.text)
 
     def _enqueue(self, view: View, rewrite: View | None) -> None:
         departures = heapq.nlargest(_MAX_DEPARTURES, view.departures(self._reading, rewrite))

@@ -19,7 +19,6 @@ from daft_agent.propose.framing import CODE_TOKENS, INSTRUCTION_TOKENS, frame, n
 from daft_agent.propose.prompt import render
 from daft_agent.propose.search import Candidate, Queue, Search, by_agreement
 from daft_agent.propose.sieve import Sieve
-from daft_agent.propose.trimming import stays_inside
 from daft_agent.propose.tuned import Attempt, Attempts, Tuned
 from daft_agent.refactor.imports import Imports
 from daft_agent.refactor.request import Request
@@ -144,14 +143,7 @@ class _Proposer:
         excerpt, runtime = shown[0], self.runtime
         request = self._request(excerpt)
         rendering = render(excerpt, *request)
-        search = Search(
-            runtime,
-            excerpt,
-            rendering,
-            tested=self.tested,
-            edits_prose=self.intent.prose,
-            stays_inside=stays_inside(self._wish),
-        )
+        search = Search(runtime, excerpt, rendering, self._wish, edits_prose=self.intent.prose)
         sifted = _Sifter(excerpt, self._sieve(excerpt), pairs=self.tested)
         later = search.after_request()
         early = sifted(search.before_request())

@@ -5,12 +5,12 @@ from itertools import groupby
 
 from daft_agent.propose.credibility import ABOUT_SIGNATURES, may_define
 from daft_agent.propose.excerpt import Excerpt
+from daft_agent.propose.headers import KEYWORDS, without_sequel
 from daft_agent.refactor.lines import Changes, bare
 from daft_agent.refactor.request import LITERAL, Request
 from daft_agent.words import identifiers, name_terms
 
-_KEYWORDS = r"(?:export |async |pub )*(?:function|func|fn)"
-_HEADER = re.compile(rf"\s*{_KEYWORDS} ")
+_HEADER = re.compile(rf"\s*{KEYWORDS} ")
 _RETURN_TYPE = re.compile(r"\) *->.*:$")
 
 
@@ -58,18 +58,6 @@ def _without_definition(name: str, lines: tuple[str, ...]) -> tuple[str, ...]:
 def stays_inside(request: Request | None) -> bool:
     """Whether nothing that follows the last function can be part of the answer."""
     return bool(request and request.text and not may_define(request))
-
-
-def without_sequel(old: str, new: str) -> str | None:
-    """Up to the end of the last function of `old`, if `new` goes on to examples or other code."""
-    headers = re.findall(rf"(?m)^([ \t]*)((?:{_KEYWORDS}|(?:async )?def) [^\n]*?\w\()", old)
-    if not headers:
-        return None
-    indent, header = min(reversed(headers), key=lambda each: len(each[0]))
-    outside = rf"\n\s*\n[ \t]{{0,{len(indent)}}}[\w#@/]"
-    function = re.compile(rf"(?ms)^{indent}{re.escape(header)}.*?\S(?={outside})")
-    found = None if function.search(old) else function.search(new)
-    return new[: found.end()] if found else None
 
 
 def _without_default(name: str, changes: Changes) -> Changes:

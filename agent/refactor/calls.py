@@ -4,7 +4,9 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from daft_agent.diff import File, Files
+from daft_agent.diff import File, Files, to_bytes
+from daft_agent.refactor.imports import undefined
+from daft_agent.refactor.lines import spliced
 from daft_agent.refactor.project import Project
 from daft_agent.syntax import language, parse_python, parses
 
@@ -43,8 +45,23 @@ class Signature(NamedTuple):
 class BrokenCall(NamedTuple):
     path: str
     file: File
-    lines: range
+    call: ast.Call
     signature: Signature
+
+    @property
+    def lines(self) -> range:
+        return range(self.call.lineno - 1, self.call.end_lineno or 0)
+
+    def with_argument(self, name: str, value: str) -> File | None:
+        """None unless the value means something there."""
+        given: list[ast.expr | ast.keyword] = [*self.call.args, *self.call.keywords]
+        last = max(given, key=lambda each: (each.lineno, each.col_offset), default=self.call)
+        above = "".join(self.file.lines[: (last.end_lineno or 1) - 1])
+        offset = len(to_bytes(above)) + (last.end_col_offset or 0) - (not given)
+        text = ", " * bool(given) + f"{name}={value}"
+        new = spliced(self.file, {(offset, offset): to_bytes(text)})
+        is_sound = parses(self.path, new.data) and undefined(new) <= undefined(self.file)
+        return new if is_sound else None
 
 
 def broken_calls(project: Project, before: Files, after: Files) -> list[BrokenCall]:
@@ -59,7 +76,7 @@ def broken_calls(project: Project, before: Files, after: Files) -> list[BrokenCa
                 if other != path and key in _signatures(other, file):
                     continue
                 broken += [
-                    BrokenCall(other, file, range(call.lineno - 1, call.end_lineno or 0), new[key])
+                    BrokenCall(other, file, call, new[key])
                     for call in _calls(other, file, new[key].name)
                     if old[key].takes(call) and not new[key].takes(call)
                 ]
