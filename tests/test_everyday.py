@@ -208,6 +208,15 @@ def test_callers_pass_on_a_value_that_is_at_hand(project, text, caller, call):
     assert changed(project, RATE_REQUEST + text, reply, files=files)["user.py"] == [call]
 
 
+def test_a_caller_is_changed_in_its_arguments_only(project):
+    call = (
+        "Update this call",
+        "from shop import tax\n\n        return -tax.add_tax(total, 1)\n```",
+    )
+    rewrite = ("", f"from shop.settings import TAX_RATE\n\n\n{WITH_RATE}")
+    assert changed(project, RATE_REQUEST, call, rewrite) is None
+
+
 def test_a_model_that_would_skip_the_new_parameter_is_made_to_start_it(project):
     files = {"tax.py": "def add_tax(price):\n    return price\n"}
 

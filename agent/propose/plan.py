@@ -18,7 +18,7 @@ from daft_agent.plugins import is_ours
 from daft_agent.proposal import Proposal
 from daft_agent.propose.additions import Additions, Ending
 from daft_agent.propose.new_file import NewFile, new_path
-from daft_agent.refactor.calls import BrokenCall, broken_calls, count_calls
+from daft_agent.refactor.calls import BrokenCall, broken_calls
 from daft_agent.refactor.defaults import without_mutable_defaults
 from daft_agent.refactor.imports import Imports, with_import
 from daft_agent.refactor.project import Project
@@ -220,11 +220,10 @@ class Plan:
             self.report(f"A candidate would break {len(broken)} calls, so it is dropped.")
             return None
         while broken:
-            path, file, _, signature = broken[0]
-            calls = count_calls(path, file, signature)
-            for edit in islice(self._mended(broken[0]), _TRIES):
+            call = broken[0]
+            for edit in islice(self._mended(call), _TRIES):
                 left = broken_calls(self.project, before, {**after, **edit})
-                if len(left) < len(broken) and count_calls(path, edit[path], signature) == calls:
+                if len(left) < len(broken) and call.only_arguments_differ(edit[call.path]):
                     after, broken = {**after, **edit}, left
                     break
             else:

@@ -52,6 +52,12 @@ class BrokenCall(NamedTuple):
     def lines(self) -> range:
         return range(self.call.lineno - 1, self.call.end_lineno or 0)
 
+    def only_arguments_differ(self, new: File) -> bool:
+        old_rest, new_rest = (
+            _without_arguments(self.path, each, self.signature.name) for each in (self.file, new)
+        )
+        return old_rest == new_rest
+
     def with_argument(self, name: str, value: str) -> File | None:
         """None unless the value means something there."""
         given: list[ast.expr | ast.keyword] = [*self.call.args, *self.call.keywords]
@@ -77,14 +83,19 @@ def broken_calls(project: Project, before: Files, after: Files) -> list[BrokenCa
                     continue
                 broken += [
                     BrokenCall(other, file, call, new[key])
-                    for call in _calls(other, file, new[key].name)
+                    for call in _calls(_tree(other, file), new[key].name)
                     if old[key].takes(call) and not new[key].takes(call)
                 ]
     return broken
 
 
-def count_calls(path: str, file: File, signature: Signature) -> int:
-    return sum(1 for _ in _calls(path, file, signature.name))
+def _without_arguments(path: str, file: File, name: str) -> list[str]:
+    tree = _tree(path, file)
+    for call in _calls(tree, name):
+        call.args, call.keywords = [], []
+    return [
+        ast.dump(each) for each in tree.body if not isinstance(each, ast.Import | ast.ImportFrom)
+    ]
 
 
 def _tree(path: str, file: File) -> ast.Module:
@@ -108,8 +119,8 @@ def _signatures(path: str, file: File) -> dict[tuple[str, str], Signature]:
     }
 
 
-def _calls(path: str, file: File, name: str) -> Iterator[ast.Call]:
-    for node in ast.walk(_tree(path, file)):
+def _calls(tree: ast.Module, name: str) -> Iterator[ast.Call]:
+    for node in ast.walk(tree):
         if isinstance(node, ast.Call) and name in (
             getattr(node.func, part, "") for part in ("id", "attr")
         ):
