@@ -137,7 +137,11 @@ def _train(
 
 
 def _outcome(result: dict[str, Any]) -> str:
-    verdict = "is now active" if result["promoted"] else f"was refused: {result['reason']}"
+    verdict = (
+        "passed the gate and was activated"
+        if result["promoted"]
+        else f"was refused: {result['reason']}"
+    )
     return f"{result['lora']} {verdict}"
 
 

@@ -194,7 +194,7 @@ def test_callers_follow_a_new_signature(project):
     ("text", "caller", "call"),
     [
         (
-            ", and pass 0.5 from the callers",
+            " in place of 2, and pass 0.5 from the callers",
             "def f():\n    add_tax(\n        1,\n    )",
             "1, rate=0.5,",
         ),

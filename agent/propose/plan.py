@@ -233,8 +233,7 @@ class Plan:
     def _mended(self, call: BrokenCall) -> Iterator[Files]:
         """With the value that the request gives, a variable of that name, or the model's guess."""
         if name := self._request.parameter:
-            literals = self._request.literals
-            given = literals[0][0] if len(literals) == 1 else name
+            given = self._request.passed_value or name
             for value in (given, given.replace('"', "'"), name):  # the call may be in an f-string
                 if file := call.with_argument(name, value):
                     yield {call.path: file}

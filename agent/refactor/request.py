@@ -111,6 +111,13 @@ class Request:
         )
 
     @cached_property
+    def passed_value(self) -> str | None:
+        """What callers are to pass for the parameter: as it says, or its only literal."""
+        said = re.findall(rf"(?i:\bpass\w*) ({LITERAL})", self._plain)
+        values = set(said or (each[0] for each in self.literals))
+        return values.pop() if len(values) == 1 else None
+
+    @cached_property
     def definition(self) -> Definition | None:
         """A function or class to add. It may turn out to exist already."""
         asked = re.search(_ADDING, self._plain)
