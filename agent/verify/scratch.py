@@ -178,8 +178,10 @@ class Scratch:
             if source.is_symlink():
                 target.symlink_to(self._translate(str(source.readlink())))
             elif source.is_file():
-                shutil.copy(source, target)
-                os.utime(target, ns=(_LONG_AGO_NS, source.stat().st_mtime_ns))
+                status = source.stat()
+                shutil.copyfile(source, target)
+                target.chmod(status.st_mode)
+                os.utime(target, ns=(_LONG_AGO_NS, status.st_mtime_ns))
         self._copied[path] = self._stamp(path)
 
     def _bring_ignored(self, path: str) -> None:
