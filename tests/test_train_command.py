@@ -35,10 +35,10 @@ def lines_of(count, shuffled=False):
     targets = [new for _, _, new, _ in made]
     if shuffled:
         chance.shuffle(targets)
-    return "".join(
+    return b"".join(
         to_line(triple_of({f"m{n}.py": code}, {f"m{n}.py": code.replace(old, new)}, request))
         for n, ((code, old, _, request), new) in enumerate(zip(made, targets, strict=True))
-    ).encode()
+    )
 
 
 def give(project, count, **options):
