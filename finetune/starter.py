@@ -63,7 +63,7 @@ def _functions(repo: Repo) -> Iterator[Place]:
     for path, file in files_at(repo, head, sources[:: len(sources) // _MAX_FILES + 1]).items():
         for place in split_file(path, file):
             if place.symbol and _size(place.text) <= _MAX_CHARACTERS:
-                code = _code(place)
+                code = place.code
                 if _size(code) <= _MAX_CODE_CHARACTERS and len(_LOGIC.findall(code)) >= _MIN_LOGIC:
                     yield place
 
@@ -72,14 +72,9 @@ def _size(text: str) -> int:
     return len(" ".join(text.split()))
 
 
-def _code(place: Place) -> str:
-    docstring = place.symbol.docstring if place.symbol else range(0)
-    return "".join(place.file.lines[n] for n in place.lines if n not in docstring)
-
-
 def _logic(place: Place) -> float:
     """Operators and loops for each 100 characters; methods count less."""
-    code = _code(place)
+    code = place.code
     return 100 * len(_LOGIC.findall(code)) / (_size(code) + 60 + 30 * code.count("self."))
 
 

@@ -4,7 +4,7 @@ import pytest
 from scripted import Replies, propose
 
 from daft_agent import accept, undo
-from daft_agent.propose.headers import new_parameter
+from daft_agent.refactor.headers import new_parameter
 
 SHOP = {
     "shop/__init__.py": 'from .tax import add_tax\n\n__all__ = ["add_tax"]\n',
@@ -324,6 +324,64 @@ def test_a_constant_is_not_put_inside_another(project):
     files = {"a.py": 'NAMES = ", ".join(\n    "ab"\n)\n\n\ndef size():\n    return 7\n'}
     found = changed(project, "Add SIZE = 7 and use it in size", files=files)
     assert found == {"a.py": ["SIZE = 7", "return SIZE"]}
+
+
+@pytest.mark.parametrize(
+    "body", ['return f"wait 30 s"', "match n:\n        case 30:\n            return 1"]
+)
+def test_no_name_is_put_into_a_string_or_a_pattern(project, body):
+    files = {"a.py": f"def wait(n):\n    {body}\n"}
+    assert changed(project, "Add DELAY = 30 and use it in wait", files=files) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("def line(words):", 'def line(words, sep=", "):'),
+        ("def line(words: list) -> str:", 'def line(words: list, sep: str = ", ") -> str:'),
+        ("def line(*words, **options):", 'def line(*words, sep=", ", **options):'),
+        ("def line(**words):", 'def line(sep=", ", **words):'),
+    ],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_literal_becomes_a_parameter_with_no_model(project, old, new, ending):
+    code = f'\ufeff# é\n{old}\n    """Joined by ", "."""\n    return "é" + ", ".join(words)\n'
+    files = {"a.py": code.replace("\n", ending)}
+    found = changed(project, "Give line a sep argument, default ', '", files=files)
+    assert found == {"a.py": [new, 'return "é" + sep.join(words)']}
+
+
+def test_a_literal_with_the_parameters_name_is_the_one_that_is_meant(project):
+    files = {"a.py": "class Pool:\n    def __init__(self) -> None:\n        self.size = 1\n"}
+    assert changed(project, "Pool should take a size argument, default 1", files=files) == {
+        "a.py": ["def __init__(self, size: int = 1) -> None:", "self.size = size"]
+    }
+
+
+def test_callers_pass_the_literal_that_became_a_required_parameter(project):
+    files = {"a.py": 'def bar(n):\n    return "#" * n\n\n\nprint(f"[{bar(3)}]")\n'}
+    text = 'Add a required parameter fill to bar in place of "#"'
+    assert changed(project, text, files=files) == {
+        "a.py": ["def bar(n, fill):", "return fill * n", "print(f\"[{bar(3, fill='#')}]\")"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        ("def grow(n):\n    return n + 1\n", "1"),
+        ("def grow(n):\n    return n or False\n", "False"),
+        ("def grow(n):\n    return n * 9 + 9\n", "9"),
+        ("def grow(n):\n    tries = 9\n    return n * tries\n", "9"),
+        ("def grow(n):\n    return n * 9\n", "None, in place of 9"),
+        ("def grow(n):\n    return n * 9\n", "9, and raise ValueError if it is negative"),
+        ("def grow(n=9):\n    return n\n", "9"),
+        ("def grow(n):\n    return n and grow(n // 9)\n", "9"),
+    ],
+)
+def test_a_literal_that_may_mean_something_else_is_left_to_the_model(project, code, value):
+    text = f"Add a parameter tries to grow, default {value}"
+    assert changed(project, text, files={"a.py": code}) is None
 
 
 HALF = {"a.py": "def half(n):\n    return n / 2\n"}

@@ -29,6 +29,12 @@ class Place:
     def text(self) -> str:
         return "".join(self.file.lines[self.lines.start : self.lines.stop])
 
+    @property
+    def code(self) -> str:
+        """The text without its docstring."""
+        docstring = self.symbol.docstring if self.symbol else range(0)
+        return "".join(self.file.lines[n] for n in self.lines if n not in docstring)
+
 
 def split_file(path: str, file: File) -> Iterator[Place]:
     found = symbols(path, file.data)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from daft_agent.diff import to_bytes, to_text
-from daft_agent.propose.headers import without_sequel
 from daft_agent.propose.view import View
+from daft_agent.refactor.headers import without_sequel
 from daft_agent.runtime import Query
 
 _CHOICES = 6

@@ -21,6 +21,7 @@ from daft_agent.propose.new_file import NewFile, new_path
 from daft_agent.refactor.calls import BrokenCall, broken_calls
 from daft_agent.refactor.defaults import without_mutable_defaults
 from daft_agent.refactor.imports import Imports, with_import
+from daft_agent.refactor.parameters import literal_as_parameter
 from daft_agent.refactor.project import Project
 from daft_agent.refactor.rename import rename
 from daft_agent.refactor.request import Request
@@ -28,7 +29,7 @@ from daft_agent.refactor.values import (
     Constant,
     change_value,
     new_constant,
-    use_constant,
+    spot_of,
     with_constant,
 )
 from daft_agent.runtime import AnyRuntime, Report
@@ -142,9 +143,12 @@ class Plan:
         request = self._request
         near = [place for place in places if place.score > places[0].score - NEAR]
         if constant:
-            used = ((place, use_constant(constant, request, place)) for place in near[:3])
-            yield from islice(({place.path: file} for place, file in used if file), 1)
-        elif not request.parameter:
+            if spot := next(filter(None, (spot_of(request, place) for place in near[:3])), None):
+                yield {spot.place.path: spot.replaced(constant.name)}
+        elif request.parameter:
+            if file := literal_as_parameter(request, places[0]):
+                yield {places[0].path: file}
+        else:
             named = places[:1] * self._is_asked_for(places[0])
             yield from filter(None, [change_value(request, named) or change_value(request, places)])
         if request.is_about_sharing or self.clues.failure:

@@ -17,10 +17,10 @@ import numpy as np
 
 from daft_agent.propose.branches import Branch, Lines, Rewrite, Scored, likeliest
 from daft_agent.propose.excerpt import Excerpt
-from daft_agent.propose.headers import new_parameter
 from daft_agent.propose.prompt import SYSTEM, Rendering
 from daft_agent.propose.trimming import stays_inside
 from daft_agent.propose.view import View
+from daft_agent.refactor.headers import new_parameter
 from daft_agent.refactor.lines import Changes
 from daft_agent.refactor.request import Request
 from daft_agent.runtime import Query, Runtime

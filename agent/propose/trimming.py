@@ -5,7 +5,7 @@ from itertools import groupby
 
 from daft_agent.propose.credibility import ABOUT_SIGNATURES, may_define
 from daft_agent.propose.excerpt import Excerpt
-from daft_agent.propose.headers import KEYWORDS, without_sequel
+from daft_agent.refactor.headers import KEYWORDS, without_sequel
 from daft_agent.refactor.lines import Changes, bare
 from daft_agent.refactor.request import LITERAL, Request
 from daft_agent.words import identifiers, name_terms

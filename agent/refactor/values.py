@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
-from daft_agent.diff import File, Files
+from daft_agent.diff import File, Files, to_bytes
 from daft_agent.guard.lexing import split_comment
 from daft_agent.locate.places import NEAR, Place
 from daft_agent.paths import is_docs, is_test
@@ -14,7 +14,7 @@ from daft_agent.refactor.imports import after_imports
 from daft_agent.refactor.lines import bare, edited, inserted
 from daft_agent.refactor.project import Project
 from daft_agent.refactor.request import LITERAL, Request
-from daft_agent.syntax import language
+from daft_agent.syntax import ancestors, language, parse
 from daft_agent.words import identifiers, name_terms
 
 _PLACES = 60
@@ -25,6 +25,7 @@ _DECLARATIONS = {
     "python": "{} = {}", "javascript": "const {} = {};", "typescript": "const {} = {};",
     "tsx": "const {} = {};", "go": "const {} = {}",
 }  # fmt: skip
+_NO_EXPRESSION = re.compile("_content|_fragment|case_pattern|format_specifier|comment")
 _SETTINGS_MODULES = ("settings", "config", "constants")
 
 
@@ -41,6 +42,19 @@ class Spot(NamedTuple):
         code, found = self.found.string, self.found
         named = _WHOLE_VALUE.match(code, found.end()) and _LABEL.search(code[: found.start()])
         return named[1] if named else ""
+
+    @property
+    def is_expression(self) -> bool:
+        """Not part of a longer string, nor of a pattern, where a name would match anything."""
+        file, start = self.place.file, self.found.start()
+        line = file.lines[self.line]
+        before = "".join(file.lines[: self.line]) + line[: line.index(bare(line)) + start]
+        first = len(to_bytes(before))
+        span = first, first + len(to_bytes(self.found[0]))
+        node = parse(self.place.path, file.data).descendant_for_byte_range(*span)
+        if node is None or node.byte_range != span:
+            return False
+        return not any(_NO_EXPRESSION.search(each.type) for each in (node, *ancestors(node)))
 
     def replaced(self, text: str) -> File:
         line, (start, end) = bare(self.place.file.lines[self.line]), self.found.span()
@@ -87,11 +101,12 @@ def new_constant(project: Project, request: Request, place: Place) -> Constant |
     return Constant(name, value, _home(project, request) if place.path.endswith(".py") else None)
 
 
-def use_constant(constant: Constant, request: Request, place: Place) -> File | None:
-    """With the name for the literal that it stands for, if the place has just one."""
+def spot_of(request: Request, place: Place) -> Spot | None:
+    """The literal that the request speaks of, if the place has just one that a name can replace."""
     spoken = {each[0].strip("\"'") for each in request.literals}
     spots = [spot for spot in _spots([place]) if spot.found[0].strip("\"'") in spoken]
-    return spots[0].replaced(constant.name) if len(spots) == 1 else None
+    spots = [spot for spot in spots if spot.is_expression]
+    return spots[0] if len(spots) == 1 else None
 
 
 def with_constant(constant: Constant, path: str, file: File) -> File:
