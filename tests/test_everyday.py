@@ -358,6 +358,14 @@ def test_a_literal_with_the_parameters_name_is_the_one_that_is_meant(project):
     }
 
 
+@pytest.mark.parametrize("words", ["defaulting to", "that defaults to", "default"])
+def test_a_parameter_may_have_an_everyday_word_for_its_name(project, words):
+    files = {"a.py": 'def greet():\n    return "Hello " + "you"\n'}
+    assert changed(project, f"Give greet a name argument {words} 'you'", files=files) == {
+        "a.py": ['def greet(name="you"):', 'return "Hello " + name']
+    }
+
+
 def test_callers_pass_the_literal_that_became_a_required_parameter(project):
     files = {"a.py": 'def bar(n):\n    return "#" * n\n\n\nprint(f"[{bar(3)}]")\n'}
     text = 'Add a required parameter fill to bar in place of "#"'

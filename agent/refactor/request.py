@@ -105,10 +105,13 @@ class Request:
         """The name of a parameter to add."""
         if not re.search(rf"{_ADDING}|(?i:\b(?:take|accept))", self._plain):
             return None
-        return self._first_name(
+        named = self._first_name(
             rf"({_NAME})(?:=\S+)? (?:keyword )?{_PARAMETER}\b",
-            rf"\b{_PARAMETER},? (?:called |named )?({_NAME})",
+            rf"\b{_PARAMETER},? (?:called |named )?(?!default(?:s|ing| {LITERAL}))({_NAME})",
         )
+        # Elsewhere these words only describe a name.
+        plain = re.search(rf"\b(name|method|field|attribute|variable) {_PARAMETER}\b", self._plain)
+        return named or (plain[1] if plain else None)
 
     @cached_property
     def passed_value(self) -> str | None:
