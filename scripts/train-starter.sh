@@ -7,7 +7,7 @@ target="$(cd "$(dirname "$0")/.." && pwd)/agent/data/starter"
 clones="$(cd "$1" && pwd)"
 git init -q "$2"
 cd "$2"
-minutes="${3:-42}"
+minutes="${3:-50}"
 set --
 for name in more-itertools/more-itertools mahmoud/boltons pytoolz/toolz tkem/cachetools \
     pallets/click pallets/werkzeug pallets/flask psf/requests pytest-dev/pytest \
