@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from daft_agent.diff import File, Files, to_bytes
-from daft_agent.refactor.imports import undefined
-from daft_agent.refactor.lines import spliced
+from daft_agent.refactor.imports import stays_sound
+from daft_agent.refactor.lines import offset_of, spliced
 from daft_agent.refactor.project import Project
 from daft_agent.syntax import language, parse_python, parses
 
@@ -62,12 +62,11 @@ class BrokenCall(NamedTuple):
         """None unless the value means something there."""
         given: list[ast.expr | ast.keyword] = [*self.call.args, *self.call.keywords]
         last = max(given, key=lambda each: (each.lineno, each.col_offset), default=self.call)
-        above = "".join(self.file.lines[: (last.end_lineno or 1) - 1])
-        offset = len(to_bytes(above)) + (last.end_col_offset or 0) - (not given)
+        start = offset_of(self.file, (last.end_lineno or 1) - 1)
+        offset = start + (last.end_col_offset or 0) - (not given)
         text = ", " * bool(given) + f"{name}={value}"
         new = spliced(self.file, {(offset, offset): to_bytes(text)})
-        is_sound = parses(self.path, new.data) and undefined(new) <= undefined(self.file)
-        return new if is_sound else None
+        return new if stays_sound(self.path, self.file, new) else None
 
 
 def broken_calls(project: Project, before: Files, after: Files) -> list[BrokenCall]:

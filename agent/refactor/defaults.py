@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from daft_agent.diff import File, to_bytes
 from daft_agent.locate.places import Place
-from daft_agent.refactor.lines import indent_of, inserted, spliced
+from daft_agent.refactor.lines import indent_of, inserted, offset_of, spliced
 from daft_agent.syntax import language, parse, text_of
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def without_mutable_defaults(place: Place) -> File | None:
 
 
 def _function(place: Place) -> Node:
-    start = len(to_bytes("".join(place.file.lines[: place.lines.start])))
+    start = offset_of(place.file, place.lines.start)
     header = re.compile(rb"\bdef\s").search(place.file.data, start)
     assert header
     keyword = parse(place.path, place.file.data).descendant_for_byte_range(

@@ -140,3 +140,8 @@ def with_import(path: str, file: File, statement: str) -> File:
     if any(re.match("import |from ", line) for line in file.lines[:end]):
         return inserted(file, end, [statement])
     return inserted(file, end, ["", statement] if end else [statement, "", ""])
+
+
+def stays_sound(path: str, old: File, new: File) -> bool:
+    """Whether the edited Python file parses, and uses no name that is newly undefined."""
+    return parses(path, new.data) and undefined(new) <= undefined(old)

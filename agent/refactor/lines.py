@@ -65,6 +65,11 @@ def inserted(file: File, number: int, texts: Iterable[str]) -> File:
     return edited(file, {0: (*texts, bare(file.lines[0]))})
 
 
+def offset_of(file: File, number: int) -> int:
+    """The byte at which a line starts."""
+    return len(to_bytes("".join(file.lines[:number])))
+
+
 def spliced(file: File, spans: Mapping[tuple[int, int], bytes]) -> File:
     """With new bytes from each start to each end."""
     parts, position = [], 0

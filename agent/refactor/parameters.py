@@ -6,8 +6,8 @@ import re
 from daft_agent.diff import File, to_bytes
 from daft_agent.locate.places import Place
 from daft_agent.refactor.headers import new_parameter
-from daft_agent.refactor.imports import undefined
-from daft_agent.refactor.lines import spliced
+from daft_agent.refactor.imports import stays_sound
+from daft_agent.refactor.lines import offset_of, spliced
 from daft_agent.refactor.request import Request
 from daft_agent.refactor.values import spot_of
 from daft_agent.syntax import language, parse_python, parses
@@ -34,8 +34,7 @@ def literal_as_parameter(request: Request, place: Place) -> File | None:
     if _COMMON.fullmatch(value) and spot.label != name and not request.says(_REPLACING):
         return None
     new = _declared(spot.replaced(name), place, name, value, not request.says(r"\brequired\b"))
-    is_sound = new and parses(place.path, new.data) and undefined(new) <= undefined(place.file)
-    return new if is_sound else None
+    return new if new and stays_sound(place.path, place.file, new) else None
 
 
 def _can_take(request: Request, place: Place, name: str) -> bool:
@@ -63,5 +62,5 @@ def _declared(file: File, place: Place, name: str, value: str, has_default: bool
         text += f": {type(ast.literal_eval(value)).__name__}"
     if has_default:
         text += f" = {value}" if is_typed else f"={value}"
-    offset = len(to_bytes("".join(file.lines[: place.lines.start]) + code[: added.offset]))
+    offset = offset_of(file, place.lines.start) + len(to_bytes(code[: added.offset]))
     return spliced(file, {(offset, offset): to_bytes(text + ", " * rest.startswith("*"))})

@@ -11,7 +11,7 @@ from daft_agent.guard.lexing import split_comment
 from daft_agent.locate.places import NEAR, Place
 from daft_agent.paths import is_docs, is_test
 from daft_agent.refactor.imports import after_imports
-from daft_agent.refactor.lines import bare, edited, inserted
+from daft_agent.refactor.lines import bare, edited, inserted, offset_of
 from daft_agent.refactor.project import Project
 from daft_agent.refactor.request import LITERAL, Request
 from daft_agent.syntax import ancestors, language, parse
@@ -48,8 +48,8 @@ class Spot(NamedTuple):
         """Not part of a longer string, nor of a pattern, where a name would match anything."""
         file, start = self.place.file, self.found.start()
         line = file.lines[self.line]
-        before = "".join(file.lines[: self.line]) + line[: line.index(bare(line)) + start]
-        first = len(to_bytes(before))
+        before = line[: line.index(bare(line)) + start]
+        first = offset_of(file, self.line) + len(to_bytes(before))
         span = first, first + len(to_bytes(self.found[0]))
         node = parse(self.place.path, file.data).descendant_for_byte_range(*span)
         if node is None or node.byte_range != span:
